@@ -2,7 +2,6 @@
 
 #include "gpu_backend/cuda/driver.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 static bool read_attribute(int *value, CUdevice_attribute attribute, sf_error *error) {
@@ -29,28 +28,4 @@ void sf_cuda_card_compare(const sf_cuda_card *card, const sf_device *device,
             "and stand-ins follow the device, so choose one that matches with --device",
             card->name, card->sms, device->name, device->gpu ? device->gpu : "one",
             (long long)device->sms);
-}
-
-static int count_processes(void *nvml, const char *bus_id) {
-    int (*start)(void) = dlsym(nvml, "nvmlInit_v2");
-    int (*stop)(void) = dlsym(nvml, "nvmlShutdown");
-    int (*find)(const char *, void **) = dlsym(nvml, "nvmlDeviceGetHandleByPciBusId_v2");
-    int (*list)(void *, unsigned *, void *) =
-        dlsym(nvml, "nvmlDeviceGetComputeRunningProcesses_v3");
-    if (!start || !stop || !find || !list || start() != 0) return 0;
-    void *device;
-    unsigned count = 0;
-    // Given no room, the call only counts.
-    if (find(bus_id, &device) == 0) list(device, &count, NULL);
-    stop();
-    return (int)count;
-}
-
-// Process ids mean nothing inside a container, so this counts, and takes one to be ours.
-int sf_cuda_card_other_processes(const sf_cuda_card *card) {
-    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE);
-    if (!nvml) return 0;
-    int count = count_processes(nvml, card->bus_id);
-    dlclose(nvml);
-    return count > 1 ? count - 1 : 0;
 }

@@ -17,7 +17,4 @@ bool sf_cuda_card_read(sf_cuda_card *card, sf_error *error);
 void sf_cuda_card_compare(const sf_cuda_card *card, const sf_device *device,
                           const sf_warnings *warnings);
 
-// How many other processes compute on the card; 0 if the driver's NVML library cannot tell.
-int sf_cuda_card_other_processes(const sf_cuda_card *card);
-
 #endif

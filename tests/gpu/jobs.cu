@@ -63,9 +63,10 @@ static __global__ void leave_early() {
     spin(20000 * (block + 1) - 2000);
 }
 
-// Its first word is a time in milliseconds; its second asks for a fault.
+// Its first word is a time in milliseconds; its second asks for a trap (1) or a bad address (2).
 static __global__ void obey(const unsigned *x) {
-    if (x[1]) __trap();
+    if (x[1] == 1) __trap();
+    if (x[1] == 2) *(volatile unsigned *)(size_t)(8 * x[1]) = 0;
     spin(x[0] * 1000000ULL);
 }
 

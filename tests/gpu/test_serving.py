@@ -12,6 +12,7 @@ from sofrito.client import ServerGone
 
 PLUGIN = PROGRAM.parent / "tests" / "jobs.so"
 WORDS = 1024
+TRAP, BAD_ADDRESS = 1, 2
 
 
 pytestmark = pytest.mark.skipif(not (PLUGIN.exists() and has_gpu()), reason="needs a GPU")
@@ -65,12 +66,13 @@ def test_a_client_that_leaves_holds_up_no_launch_behind_a_long_kernel(serve):
         eventually(lambda: server.clients() == 1)
 
 
-def test_a_gpu_fault_reaches_every_waiting_client_within_a_second(serve):
+@pytest.mark.parametrize("fault", [TRAP, BAD_ADDRESS])
+def test_a_gpu_fault_reaches_every_waiting_client_within_a_second(serve, fault):
     server = start(serve, "obey", "--set=own.replicas=1", "--policy=fifo")
     with server.connect() as bystander, server.connect() as culprit:
         first, faulty = culprit.acquire("own"), culprit.acquire("own")
         first.inputs[0].cast("I")[0] = 200  # ms, for the other two to queue behind it
-        faulty.inputs[0].cast("I")[1] = 1
+        faulty.inputs[0].cast("I")[1] = fault
         first.submit()
         faulty.submit()
         time.sleep(0.05)
@@ -84,3 +86,18 @@ def test_a_gpu_fault_reaches_every_waiting_client_within_a_second(serve):
         assert time.monotonic() - began < 1
     server.end(status=1)
     assert server.rows("SELECT count(*) FROM partial_runs") == [(1,)]
+
+
+def test_a_fault_in_another_process_costs_a_server_nothing(serve):
+    server = start(serve, "obey")
+    other = start(serve, "obey", "--db=other.db")
+    with server.connect() as client, other.connect() as culprit:
+        long, faulty = client.acquire("own"), culprit.acquire("own")
+        long.inputs[0].cast("I")[0] = 1500
+        faulty.inputs[0].cast("I")[1] = TRAP
+        long.submit()
+        faulty.submit()
+        with pytest.raises(ServerGone):
+            faulty.wait(20)
+        assert long.wait(20)
+    assert server.stop()["failed"] == 0

@@ -28,9 +28,17 @@ bool fake_cuda_fails(const char *function) {
     return true;
 }
 
-static bool has_faulted(void) {
-    const char *path = getenv("FAKE_CUDA_FAULT");
+static bool file_exists(const char *variable) {
+    const char *path = getenv(variable);
     return path && access(path, F_OK) == 0;
+}
+
+static bool has_faulted(void) {
+    return file_exists("FAKE_CUDA_FAULT");
+}
+
+static bool is_hung(void) {
+    return fake_cuda.hung || file_exists("FAKE_CUDA_HUNG");
 }
 
 // Defines a function that can fail, and otherwise evaluates `effect`.
@@ -98,7 +106,7 @@ static void run_kernel(CUfunction function, void **arguments) {
     fake_cuda.graph_nodes = 1;
     if (function == (CUfunction)&beacon) {
         **(uint64_t **)arguments[0] = 1;
-    } else if (arguments && !fake_cuda.hung) {
+    } else if (arguments && !is_hung()) {
         sf_own_signal signal = ((const sf_stand_in_args *)arguments[0])->signal;
         if (signal.flag) *(uint32_t *)pointer(signal.flag) = signal.mark;
     }
@@ -124,8 +132,9 @@ CUresult cuGetErrorString(CUresult result, const char **text) {
     return CUDA_SUCCESS;
 }
 CUresult cuStreamQuery(CUstream stream) {
+    while (file_exists("FAKE_CUDA_SILENT")) usleep(1000);
     if (fake_cuda_fails("cuStreamQuery") || has_faulted()) return CUDA_ERROR_UNKNOWN;
-    return fake_cuda.hung && stream ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return is_hung() && stream ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 // clang-format off
@@ -166,7 +175,7 @@ FAKE(cuStreamCreateWithPriority, (CUstream *stream, unsigned flags, int p), *str
 FAKE(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
 FAKE(cuStreamWaitValue32, (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags))
 FAKE(cuStreamWriteValue32, (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags),
-     if (!fake_cuda.hung && !has_faulted()) *(uint32_t *)pointer(at) = value)
+     if (!is_hung() && !has_faulted()) *(uint32_t *)pointer(at) = value)
 FAKE(cuStreamWriteValue64, (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags),
      *(uint64_t *)pointer(at) = value)
 FAKE(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode))
