@@ -5,12 +5,31 @@ import os
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from sofrito._command import call
+
+
+@contextmanager
+def collected(stream: TextIO) -> Iterator[list[str]]:
+    """Diverts a stream, for C code too. The list has its lines afterwards."""
+    lines: list[str] = []
+    stream.flush()
+    original = os.dup(stream.fileno())
+    with tempfile.TemporaryFile("w+") as file:
+        os.dup2(file.fileno(), stream.fileno())
+        try:
+            yield lines
+        finally:
+            stream.flush()
+            os.dup2(original, stream.fileno())
+            os.close(original)
+        file.seek(0)
+        lines += file
 
 
 @dataclass
@@ -24,19 +43,12 @@ class Runner:
         arguments = ["run", workload, "--backend", self.backend, "--policy", policy, "--json"]
         arguments += ["--device", self.device, "--log", "jobs", "--db", str(self.database)]
         arguments += [f"--set={key}={value}" for key, value in keys.items()]
-        sys.stdout.flush()
-        own_output = os.dup(1)
-        with tempfile.TemporaryFile() as output:
-            os.dup2(output.fileno(), 1)
-            try:
-                status = call(arguments)
-            finally:
-                os.dup2(own_output, 1)
-                os.close(own_output)
-            if status != 0:
-                sys.exit(status)
-            output.seek(0)
-            return json.load(output)
+        with collected(sys.stdout) as output, collected(sys.stderr) as remarks:
+            status = call(arguments)
+        sys.stderr.writelines(line for line in remarks if status or line.startswith("warning"))
+        if status != 0:
+            sys.exit(status)
+        return json.loads("".join(output))
 
     def save_arrivals(self, run: Any, model: str, path: Path) -> None:
         """Writes one model's arrivals in a run as an arrival trace."""
