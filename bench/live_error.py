@@ -33,14 +33,14 @@ LIVE_RUNS = """SELECT workload, policy, rate, options,
     FROM runs WHERE backend = 'gpu'"""
 
 
-def run_live(live: Runner, mix: str) -> None:
+def run_live(live: Runner, mix: str, seed: int) -> None:
     # The others run at paella's loads too, so that all three can be ranked.
     for pace, policies in [("paella", list(KEYS)), ("srpt", ["srpt", "priority"])]:
         peak = live.run(mix, pace, {"rate": "inf", "jobs": 1000})["throughput"]
         for rate in (round(load * peak) for load in LOADS):
             for policy in policies:
                 jobs = min(MOST_JOBS, MOST_SECONDS * rate)
-                live.run(mix, policy, {"rate": rate, "jobs": jobs, **KEYS[policy]})
+                live.run(mix, policy, {"rate": rate, "jobs": jobs, "seed": seed, **KEYS[policy]})
 
 
 def simulate(sim: Runner, database: Path) -> list[list[tuple[float, float]]]:
@@ -80,11 +80,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("mixes", nargs="*", default=["light", "heavy"])
     parser.add_argument("--device", default="h200")
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--db", type=Path, default=Path("live_error.db"), help="of the live runs")
     parser.add_argument("--again", action="store_true", help="only simulate the runs in --db")
     options = parser.parse_args()
     for mix in [] if options.again else options.mixes:
-        run_live(Runner("gpu", options.device, options.db), mix)
+        run_live(Runner("gpu", options.device, options.db), mix, options.seed)
     with tempfile.TemporaryDirectory() as folder:
         summarise(simulate(Runner("sim", options.device, Path(folder, "sim.db")), options.db))
 

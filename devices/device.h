@@ -84,10 +84,15 @@ typedef struct sf_device {
     int64_t blocks_per_s;       // 0 for no limit
     int64_t kernel_dispatch_ns; // its time for each kernel, besides the blocks'
 
-    // Real kernels among n others' pay 1 - 1/n of these: a delay before each start, and a part on
-    // top of each block's time. Fit them to real models' throughput beside copies of themselves.
+    // Each of n real kernels pays 1 - 1/n of these: a delay before each start, and a part on top of
+    // each block's time. Fit the first to real models' throughput beside copies of themselves, and
+    // the second to the latencies of a mix.
     int64_t cold_start_ns;
     double contention;
+    // The most that is added to the blocks of a real kernel that waited for room, and the wait that
+    // costs half of it. Fit them to a mix of models that each fill the GPU.
+    double eviction;
+    int64_t eviction_wait_ns;
 
     // For a copy or memset with no recorded duration: the intercept and slopes of time by size.
     int64_t copy_start_ns;

@@ -60,9 +60,9 @@ sf_sim_slice *sf_blocks_end(sf_blocks *blocks, sf_timer *timer) {
     blocks->stuck = NULL;
     slice->unfinished -= ended->blocks;
     sf_slab_give(&blocks->batches, ended);
+    blocks->running -= slice->unfinished == slice->unplaced;
     if (slice->unfinished > 0) return NULL;
     blocks->resident--;
-    blocks->running--;
     if (blocks->outside.used) sf_blocks_add(blocks, ranked_pop(&blocks->outside));
     return slice;
 }
@@ -182,12 +182,16 @@ static bool place_kernel(sf_blocks *blocks, sf_sim_slice *slice, int64_t now_ns,
         sf_slab_give(&blocks->batches, placed.batch);
         return true;
     }
-    blocks->running += placed.first == 0;
-    double pace = slice->pace * sf_slowdown(blocks->device, stage, blocks->running);
+    if (placed.first == 0) {
+        int64_t waited_ns = now_ns - stage->timing.startup_ns - slice->start_ns;
+        slice->eviction = sf_eviction(blocks->device, waited_ns);
+        slice->start_ns += waited_ns;
+    }
+    blocks->running += slice->unfinished == slice->unplaced;
+    double pace = slice->pace * sf_slowdown(blocks->device, slice, blocks->running);
     bool ok = stage->block_trace_ns ? start_traced(blocks, &placed, pace, error)
                                     : start_even(blocks, &placed, pace, until_ns, error);
     if (placed.first > 0) return ok;
-    slice->start_ns = now_ns - stage->timing.startup_ns;
     // Never longer than the blocks take to start, so a kernel does not wait for its own.
     blocks->dispatching_until_ns +=
         sf_min(blocks->device->kernel_dispatch_ns, stage->timing.gap_ns);

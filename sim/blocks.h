@@ -24,7 +24,7 @@ typedef struct sf_blocks {
     sf_ranked_slices placing; // resident kernels with blocks to place
     sf_ranked_slices outside; // ready kernels beyond the limit
     int64_t resident;
-    int64_t running; // resident kernels that have placed a block
+    int64_t running; // resident kernels with blocks on the SMs
     int64_t dispatching_until_ns;
     sf_timer dispatch_timer;
     bool awaits_dispatch;      // that timer is set
@@ -36,7 +36,7 @@ void sf_blocks_init(sf_blocks *blocks, const sf_device *device, bool vectorised,
 
 void sf_blocks_free(sf_blocks *blocks);
 
-// Takes the slice's stage, a kernel that has started up.
+// Takes the slice's stage, a kernel that began to start up at `start_ns` and is now ready.
 void sf_blocks_add(sf_blocks *blocks, sf_sim_slice *slice);
 
 // Takes a SF_TIMER_BATCH_END or SF_TIMER_DISPATCH_END. Returns the slice whose kernel has now

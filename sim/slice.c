@@ -11,6 +11,8 @@ sf_sim_stage sf_sim_stage_of(const sf_device *device, const sf_stage *stage, boo
     result.blocks = stage->blocks;
     result.block_trace_ns = stage->block_trace_ns;
     result.need = sf_sms_need(device, stage);
+    int64_t room = device->sms * result.need.blocks_per_sm;
+    result.spare_part = stage->blocks < room ? 1 - (double)stage->blocks / (double)room : 0;
     result.timing = sf_time_kernel(device, stage);
     return result;
 }

@@ -16,6 +16,7 @@ typedef struct sf_sim_stage {
     int64_t blocks;
     const int64_t *block_trace_ns; // or NULL
     sf_need need;
+    double spare_part;     // of the GPU's room for its blocks, what it leaves empty when alone
     bool spins;            // it is a stand-in
     bool dispatched_early; // its first wave is dispatched during its start-up
 } sf_sim_stage;
@@ -47,6 +48,7 @@ typedef struct sf_sim_slice {
     const sf_sim_stage *stage;
     int64_t start_ns;
     double pace;                  // its jitter: a factor on its times
+    double eviction;              // the part on top of its blocks' times, from its wait for them
     int64_t unplaced, unfinished; // blocks
 
     int64_t seen_ns; // when the host sees it complete

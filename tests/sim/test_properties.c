@@ -53,7 +53,7 @@ static void make_case(random_case *made, uint64_t seed) {
         {"ideal", "sms=5"},
         {"h200", "sms=17 resident_kernels=3 blocks_per_s=50e6"},
         {"t4", "sms=2 copy_engines=1"},
-        {"ideal", "sms=16 resident_kernels=2 contention=0.5 cold_start=1us"},
+        {"ideal", "sms=16 resident_kernels=2 contention=0.5 cold_start=1us eviction=0.3"},
         {"l4", "sms=7"},
         {"h200", ""},
     };

@@ -12,7 +12,8 @@
                 .block_ns = (us)*SF_US},      \
         1
 
-#define REAL_KERNEL(us) &(sf_stage){.blocks = 1, .threads = 128, .duration_ns = (us)*SF_US}, 1
+#define REAL_KERNEL(blocks_, us) \
+    &(sf_stage){.blocks = (blocks_), .threads = 1024, .duration_ns = (us)*SF_US}, 1
 
 #define COPY(direction_, us) \
     &(sf_stage){.kind = SF_COPY, .direction = (direction_), .duration_ns = (us)*SF_US}, 1
@@ -139,7 +140,7 @@ static void idle_stream_takes_an_idle_queue(void **state) {
 
 static void completion_write_holds_its_queue(void **state) {
     (void)state;
-    scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(10)}, {0, 1, 0, REAL_KERNEL(10)}};
+    scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(1, 10)}, {0, 1, 0, REAL_KERNEL(1, 10)}};
     EXPECT("signal_holds_queue=yes slice_gap=3us", 1, slices, {0, 10}, {13, 23});
     slices[0].quiet = true;
     EXPECT("signal_holds_queue=yes slice_gap=3us", 1, slices, {0, 10}, {0, 10});
@@ -156,15 +157,29 @@ static void one_unit_dispatches_all_blocks(void **state) {
 
 static void real_kernels_slow_each_other_and_stand_ins_do_not(void **state) {
     (void)state;
-    const char *costs = "cold_start=4us contention=0.5";
-    const scenario_slice real[] = {{0, 0, 0, REAL_KERNEL(100)}, {0, 1, 0, REAL_KERNEL(40)}};
-    EXPECT(costs, 8, real, {0, 100}, {2, 52});
+    const char *costs = "sms=2 cold_start=4us contention=0.5";
+    const scenario_slice real[] = {{0, 0, 0, REAL_KERNEL(1, 100)}, {0, 1, 0, REAL_KERNEL(2, 40)}};
+    EXPECT(costs, 8, real, {0, 100}, {2, 47});
     sf_device device = changed_device("ideal", costs);
     scenario_result result =
         play_scenario(&(scenario){&device, real, 2, .option = "kernels=stand-in"});
     assert_int_equal(result.seen_ns[1], 40 * SF_US);
     free_scenario_result(&result);
     sf_device_free(&device);
+}
+
+static void kernel_with_no_block_on_the_sms_slows_no_other(void **state) {
+    (void)state;
+    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(4, 200)},
+                                     {10 * SF_US, 0, 1, REAL_KERNEL(1, 40)}};
+    EXPECT("sms=1 contention=0.5", 8, slices, {0, 240}, {100, 140});
+}
+
+static void real_kernel_that_waited_for_room_is_slower_in_every_wave(void **state) {
+    (void)state;
+    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(2, 60)}, {0, 1, 0, REAL_KERNEL(4, 80)}};
+    EXPECT("sms=1 eviction=0.5 eviction_wait=20us", 8, slices, {0, 60}, {60, 170});
+    EXPECT("sms=1 eviction=0.5", 8, slices, {0, 60}, {60, 180});
 }
 
 static void kernel_beyond_the_resident_limit_waits(void **state) {
@@ -224,6 +239,8 @@ int main(void) {
         cmocka_unit_test(completion_write_holds_its_queue),
         cmocka_unit_test(one_unit_dispatches_all_blocks),
         cmocka_unit_test(real_kernels_slow_each_other_and_stand_ins_do_not),
+        cmocka_unit_test(kernel_with_no_block_on_the_sms_slows_no_other),
+        cmocka_unit_test(real_kernel_that_waited_for_room_is_slower_in_every_wave),
         cmocka_unit_test(kernel_beyond_the_resident_limit_waits),
         cmocka_unit_test(copies_in_one_direction_share_an_engine),
         cmocka_unit_test(host_pays_for_launches_gaps_and_signals),

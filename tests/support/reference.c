@@ -3,6 +3,8 @@
 #include "base/array.h"
 #include "tests/support/test.h"
 
+#include <math.h>
+
 enum { MOST_SLICES = 64, MOST_SMS = 160, MOST_QUEUES = 32, MOST_RESIDENT_BLOCKS = 8192 };
 
 typedef enum phase { QUEUED, STARTING, READY, RESIDENT, COPYING, DONE } phase;
@@ -18,7 +20,7 @@ typedef struct slice {
     due due; // the end of STARTING or COPYING; from then on, its place in line
     int32_t queue, stage;
     bool signals;
-    int64_t arrival_ns, start_ns, end_ns, placed, ended;
+    int64_t arrival_ns, ready_ns, waited_ns, start_ns, end_ns, placed, ended;
 } slice;
 
 typedef struct block {
@@ -213,6 +215,7 @@ static void start_stage(gpu *self, slice *own) {
     const sf_stage *stage = stage_of(own);
     if (stage->kind == SF_KERNEL) {
         own->phase = READY;
+        own->ready_ns = self->now_ns;
         admit_kernel(self);
         return;
     }
@@ -229,9 +232,15 @@ static void start_stage(gpu *self, slice *own) {
 static double slowdown(const gpu *self, const slice *own) {
     int64_t running = 1;
     for (const slice *each = self->slices; each < self->slices + self->slice_count; each++)
-        running += each != own && each->placed > 0;
-    return is_real_kernel(stage_of(own)) ? 1 + self->device->contention * (1 - 1 / (double)running)
-                                         : 1;
+        running += each != own && each->placed > each->ended;
+    const sf_device *device = self->device;
+    const sf_stage *stage = stage_of(own);
+    if (!is_real_kernel(stage)) return 1;
+    double room = (double)(device->sms * sf_blocks_per_sm(device, stage));
+    double spare = fmax(0, 1 - (double)stage->blocks / room), waited = (double)own->waited_ns;
+    double evicted =
+        waited > 0 ? device->eviction * waited / (waited + (double)device->eviction_wait_ns) : 0;
+    return 1 + evicted + device->contention * spare * (1 - 1 / (double)running);
 }
 
 // Starts one of the `count` blocks from `first` that were placed together.
@@ -264,6 +273,7 @@ static bool place_kernel(gpu *self, slice *own) {
     for (int32_t at; first + count < stage->blocks && (at = place_block(self, needs)) >= 0; count++)
         on_sm[at]++;
     if (count == 0) return false;
+    if (first == 0) own->waited_ns = self->now_ns - own->ready_ns;
     for (int32_t at = 0; at < MOST_SMS; at++)
         for (int64_t i = 0; i < on_sm[at]; i++) start_block(self, own, at, first, count);
 
