@@ -15,6 +15,7 @@ from collections import defaultdict
 from contextlib import closing
 from itertools import combinations
 from pathlib import Path
+from statistics import mean, quantiles
 
 from live import Runner
 
@@ -28,7 +29,7 @@ MOST_JOBS, MOST_SECONDS = 2000, 2
 TOLERANCE = 0.15
 
 LIVE_RUNS = """SELECT workload, policy, rate, options,
-    (SELECT avg(finish_ns - arrival_ns) / 1e3 FROM jobs WHERE run = id),
+    (SELECT json_group_array((finish_ns - arrival_ns) / 1e3) FROM jobs WHERE run = id),
     (SELECT json_group_array(DISTINCT model) FROM jobs WHERE run = id)
     FROM runs WHERE backend = 'gpu'"""
 
@@ -47,9 +48,9 @@ def simulate(sim: Runner, database: Path) -> list[list[tuple[float, float]]]:
     """Live and simulated mean latencies, grouped by mix and rate."""
     with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as live:
         runs = live.execute(LIVE_RUNS).fetchall()
-    print(f"{'mix':7}{'policy':9}{'jobs/s':>7}{'live µs':>9}{'sim µs':>9}{'error':>8}")
+    print(f"{'mix':7}{'policy':9}{'jobs/s':>7}{'live µs':>9}{'sim µs':>9}{'error':>8}{'in p99':>8}")
     groups = defaultdict(list)
-    for mix, policy, rate, options, real, models in runs:
+    for mix, policy, rate, options, latencies, models in runs:
         if math.isinf(rate):
             continue
         keys = {
@@ -58,10 +59,11 @@ def simulate(sim: Runner, database: Path) -> list[list[tuple[float, float]]]:
             if key in ("rate", "jobs", "seed", "resnet18.priority") or key.startswith("policy.")
         }
         keys |= {f"{model}.profile": database for model in json.loads(models)}
-        simulated = sim.run(mix, policy, keys)["latency_us"]["mean"]
-        print(
-            f"{mix:7}{policy:9}{rate:7.0f}{real:9.0f}{simulated:9.0f}{simulated / real - 1:+8.1%}"
-        )
+        result = sim.run(mix, policy, keys)["latency_us"]
+        real, simulated = mean(json.loads(latencies)), result["mean"]
+        real_p99 = quantiles(json.loads(latencies), n=100, method="inclusive")[98]
+        errors = f"{simulated / real - 1:+8.1%}{result['p99'] / real_p99 - 1:+8.1%}"
+        print(f"{mix:7}{policy:9}{rate:7.0f}{real:9.0f}{simulated:9.0f}{errors}")
         groups[mix, rate].append((real, simulated))
     return list(groups.values())
 
