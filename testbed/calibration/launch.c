@@ -1,6 +1,7 @@
 #include "testbed/calibration/launch.h"
 
 #include "base/array.h"
+#include "base/units.h"
 #include "devices/nearest.h"
 #include "sim/sim.h"
 #include "testbed/burst.h"
@@ -9,7 +10,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { JOBS_PER_MODEL = 16, ROUNDS = 5, FIT_STEPS = 2, STEP_NS = 500 };
+enum { JOBS_PER_MODEL = 16, LEAST_ROUNDS = 5, MOST_ROUNDS = 64, FIT_STEPS = 2, STEP_NS = 500 };
+
+// A shared host's speed wanders from one second to the next, so the rounds go on for this long.
+#define MEASURING_NS (12 * SF_SECOND)
 
 // The host is the limit if this much of what is added to each launch shows in the whole.
 #define HOST_BOUND 0.8
@@ -22,12 +26,18 @@ typedef struct burst {
 } burst;
 
 // The first round warms the backend up.
-static bool measure(const burst *self, int64_t *span_ns, sf_error *error) {
-    int64_t spans_ns[1 + ROUNDS];
-    for (int i = 0; i <= ROUNDS; i++)
-        if (!sf_time_burst(&self->config, self->jobs, self->job_count, &spans_ns[i], error))
+static bool measure(const burst *self, int64_t *span_ns, FILE *notes, sf_error *error) {
+    if (!sf_time_burst(&self->config, self->jobs, self->job_count, span_ns, error)) return false;
+    int64_t spans_ns[MOST_ROUNDS], until_ns = sf_clock_ns() + MEASURING_NS;
+    int32_t rounds = 0;
+    while (rounds < LEAST_ROUNDS || (rounds < MOST_ROUNDS && sf_clock_ns() < until_ns))
+        if (!sf_time_burst(&self->config, self->jobs, self->job_count, &spans_ns[rounds++], error))
             return false;
-    *span_ns = sf_sort_for_median(spans_ns + 1, ROUNDS);
+    *span_ns = sf_sort_for_median(spans_ns, rounds);
+    fprintf(notes,
+            "; launch, of the models kernel by kernel\n;   %" PRId64 " in %" PRId64
+            "; %d rounds took from %" PRId64 " to %" PRId64 "\n",
+            self->launches, *span_ns, rounds, spans_ns[0], spans_ns[rounds - 1]);
     return true;
 }
 
@@ -45,9 +55,7 @@ static bool simulate(const burst *self, sf_device device, int64_t launch_ns, int
 // Newton's method, from what a probe kernel cost.
 static bool fit(const burst *self, sf_device *device, FILE *notes, sf_error *error) {
     int64_t live_ns, here_ns, slower_ns, launch_ns = device->launch_ns;
-    if (!measure(self, &live_ns, error)) return false;
-    fprintf(notes, "; launch, of the models kernel by kernel\n;   %" PRId64 " in %" PRId64 "\n",
-            self->launches, live_ns);
+    if (!measure(self, &live_ns, notes, error)) return false;
     for (int i = 0; i < FIT_STEPS; i++) {
         if (!simulate(self, *device, launch_ns, &here_ns, error) ||
             !simulate(self, *device, launch_ns + STEP_NS, &slower_ns, error))
