@@ -2,11 +2,25 @@
 #ifndef SF_GPU_BACKEND_CUDA_KERNEL_ARGS_H
 #define SF_GPU_BACKEND_CUDA_KERNEL_ARGS_H
 
+#include <sofrito/block_trace.h>
 #include <stdint.h>
 
 // There is a kernel sf_stand_in_N for every register count N in this range, in the steps in which
 // the GPU allocates them. The last has 255.
 enum { SF_FEWEST_REGISTERS = 24, SF_MOST_REGISTERS = 256, SF_REGISTER_STEP = 8 };
+
+// A block's own stamp, or one that all the blocks of a stand-in share.
+typedef union sf_stamp {
+    sf_block_stamp block;
+    struct {
+        unsigned long long start_ns, end_ns;
+    } kernel;
+} sf_stamp;
+
+static inline uint64_t sf_block_end_ns(sf_block_stamp stamp) {
+    uint32_t low_ns = stamp.end_low_ns - (uint32_t)stamp.start_ns;
+    return stamp.start_ns + ((uint64_t)stamp.laps << 32 | low_ns);
+}
 
 // Has a stand-in's last block write `mark` to `flag`. All zero for none.
 typedef struct sf_own_signal {

@@ -1,8 +1,6 @@
 // The backend's device code: stand-in kernels, and a beacon to read the GPU's clock by.
 #include "gpu_backend/cuda/kernel_args.h"
 
-#include <sofrito/block_trace.h>
-
 // Never runs. It keeps more values alive than the kernel may have registers, so the compiler gives
 // the kernel all that it may have.
 template <int registers> static __device__ __forceinline__ void hold(volatile uint32_t *ballast) {
@@ -13,15 +11,15 @@ template <int registers> static __device__ __forceinline__ void hold(volatile ui
     for (int i = 0; i < registers; i++) ballast[i] = values[i];
 }
 
-static __device__ __forceinline__ void leave_stamp(const sf_stand_in_args &args,
-                                                   sf_block_stamp *stamp, uint64_t start_ns,
-                                                   uint64_t end_ns) {
+static __device__ __forceinline__ void leave_stamp(const sf_stand_in_args &args, sf_stamp *stamp,
+                                                   uint64_t start_ns, uint64_t end_ns) {
     if (args.stamp_each_block) {
-        stamp[blockIdx.x] = {start_ns, end_ns, sf_sm_index()};
+        stamp[blockIdx.x].block = {start_ns, (uint32_t)end_ns, (uint16_t)sf_sm_index(),
+                                   (uint16_t)((end_ns - start_ns) >> 32)};
         return;
     }
-    if (blockIdx.x == 0) stamp->start_ns = start_ns;
-    atomicMax(&stamp->end_ns, end_ns);
+    if (blockIdx.x == 0) stamp->kernel.start_ns = start_ns;
+    atomicMax(&stamp->kernel.end_ns, end_ns);
 }
 
 // How many blocks have been here before this one.
@@ -32,7 +30,7 @@ static __device__ __forceinline__ uint32_t count_block(const sf_own_signal &sign
 static __device__ __forceinline__ void spin(const sf_stand_in_args &args) {
     uint64_t start_ns = sf_gpu_clock_ns(), now_ns = start_ns;
     uint64_t ns = args.block_trace ? ((uint64_t *)args.block_trace)[blockIdx.x] : args.block_ns;
-    sf_block_stamp *stamps = args.cursor ? *(sf_block_stamp **)args.cursor : nullptr;
+    sf_stamp *stamps = args.cursor ? *(sf_stamp **)args.cursor : nullptr;
     // Of equal blocks the last to start ends last, so the count can pass while they spin.
     uint32_t earlier = args.signal.flag && !args.block_trace ? count_block(args.signal) : 0;
     while (now_ns - start_ns < ns) now_ns = sf_gpu_clock_ns();

@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "gpu_backend/cuda/kernel_args.h"
 
-#include <sofrito/block_trace.h>
 #include <stdlib.h>
 
 #define MOST_BYTES (INT64_C(8) << 30)
@@ -24,16 +24,15 @@ struct sf_stamps {
     int64_t zero_ns, stalled_ns;
     alignment earlier, later; // the clocks drift apart by some microseconds a second
 
-    sf_block_stamp window[WINDOW_STAMPS];
+    sf_stamp window[WINDOW_STAMPS];
 };
 
 static bool allocate(sf_stamps *stamps, int64_t least, sf_error *error) {
     size_t free_bytes, total_bytes;
     if (!SF_CU(error, cuMemGetInfo, &free_bytes, &total_bytes)) return false;
     int64_t bytes = sf_min((int64_t)free_bytes / SHARE_OF_FREE_MEMORY, MOST_BYTES);
-    stamps->capacity = sf_max(bytes / (int64_t)sizeof(sf_block_stamp), least);
-    return sf_cuda_allocate(&stamps->memory, (size_t)stamps->capacity * sizeof(sf_block_stamp),
-                            error) ||
+    stamps->capacity = sf_max(bytes / (int64_t)sizeof(sf_stamp), least);
+    return sf_cuda_allocate(&stamps->memory, (size_t)stamps->capacity * sizeof(sf_stamp), error) ||
            sf_fail_at(error, "for the log of kernels and blocks");
 }
 
@@ -65,7 +64,7 @@ bool sf_stamps_reserve(sf_stamps *stamps, int64_t count, CUdeviceptr *address, s
         if (!sf_stamps_flush(stamps, error)) return false;
         stamps->stalled_ns += sf_clock_ns() - began_ns;
     }
-    *address = stamps->memory + (size_t)stamps->used * sizeof(sf_block_stamp);
+    *address = stamps->memory + (size_t)stamps->used * sizeof(sf_stamp);
     return true;
 }
 
@@ -85,12 +84,11 @@ static int64_t run_time_ns(const sf_stamps *stamps, uint64_t gpu_ns) {
 }
 
 // Stamps are read in order, a window at a time.
-static const sf_block_stamp *read_stamp(sf_stamps *stamps, int64_t index, sf_error *error) {
+static const sf_stamp *read_stamp(sf_stamps *stamps, int64_t index, sf_error *error) {
     size_t count = (size_t)sf_min(stamps->used - index, WINDOW_STAMPS);
     if (index % WINDOW_STAMPS == 0 &&
         !SF_CU(error, cuMemcpy, sf_cuda_address(stamps->window),
-               stamps->memory + (size_t)index * sizeof(sf_block_stamp),
-               count * sizeof(sf_block_stamp)))
+               stamps->memory + (size_t)index * sizeof(sf_stamp), count * sizeof(sf_stamp)))
         return NULL;
     return &stamps->window[index % WINDOW_STAMPS];
 }
@@ -100,13 +98,14 @@ static bool put_rows(sf_stamps *stamps, const sf_stamped *owner, int64_t first, 
     sf_event whole = {SF_EVENT_KERNEL,
                       .kernel = {owner->job, owner->step, owner->stage, INT64_MAX, INT64_MIN}};
     for (int64_t block = 0; block < owner->count; block++) {
-        const sf_block_stamp *stamp = read_stamp(stamps, first + block, error);
+        const sf_stamp *stamp = read_stamp(stamps, first + block, error);
         if (!stamp) return false;
-        if (stamp->start_ns == 0 || stamp->end_ns == 0) continue;
+        uint64_t start_ns = stamp->block.start_ns;
+        uint64_t end_ns = owner->block_rows ? sf_block_end_ns(stamp->block) : stamp->kernel.end_ns;
+        if (start_ns == 0 || end_ns == 0) continue;
         sf_event row = {SF_EVENT_BLOCK,
-                        .block = {owner->job, owner->step, owner->stage, (int32_t)stamp->sm, block,
-                                  run_time_ns(stamps, stamp->start_ns),
-                                  run_time_ns(stamps, stamp->end_ns)}};
+                        .block = {owner->job, owner->step, owner->stage, stamp->block.sm, block,
+                                  run_time_ns(stamps, start_ns), run_time_ns(stamps, end_ns)}};
         if (owner->block_rows && !sink.put(sink.context, &row, error)) return false;
         whole.kernel.start_ns = sf_min(whole.kernel.start_ns, row.block.start_ns);
         whole.kernel.end_ns = sf_max(whole.kernel.end_ns, row.block.end_ns);
@@ -122,7 +121,7 @@ bool sf_stamps_flush(sf_stamps *stamps, sf_error *error) {
     for (size_t i = 0; flushed && i < stamps->owner_count; first += stamps->owners[i++].count)
         flushed = put_rows(stamps, &stamps->owners[i], first, error);
     // Also after a failure, so that no row is put twice.
-    size_t bytes = (size_t)stamps->used * sizeof(sf_block_stamp);
+    size_t bytes = (size_t)stamps->used * sizeof(sf_stamp);
     stamps->used = 0;
     stamps->owner_count = 0;
     return flushed && SF_CU(error, cuMemsetD8, stamps->memory, 0, bytes) &&

@@ -10,7 +10,7 @@
 typedef struct sf_stamped {
     int64_t job, step;
     int32_t stage;
-    bool kernel_row, block_rows; // what to make of them
+    bool kernel_row, block_rows; // what to make of them; without block rows they share a stamp
     int64_t count;
 } sf_stamped;
 
