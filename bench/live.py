@@ -28,8 +28,8 @@ def collected(stream: TextIO) -> Iterator[list[str]]:
             stream.flush()
             os.dup2(original, stream.fileno())
             os.close(original)
-        file.seek(0)
-        lines += file
+            file.seek(0)
+            lines += file
 
 
 @dataclass
@@ -43,9 +43,13 @@ class Runner:
         arguments = ["run", workload, "--backend", self.backend, "--policy", policy, "--json"]
         arguments += ["--device", self.device, "--log", "jobs", "--db", str(self.database)]
         arguments += [f"--set={key}={value}" for key, value in keys.items()]
-        with collected(sys.stdout) as output, collected(sys.stderr) as remarks:
-            status = call(arguments)
-        sys.stderr.writelines(line for line in remarks if status or line.startswith("warning"))
+        status = 1
+        remarks: list[str] = []
+        try:
+            with collected(sys.stdout) as output, collected(sys.stderr) as remarks:
+                status = call(arguments)
+        finally:
+            sys.stderr.writelines(line for line in remarks if status or line.startswith("warning"))
         if status != 0:
             sys.exit(status)
         return json.loads("".join(output))

@@ -89,7 +89,7 @@ typedef struct sf_device {
     // the second to the latencies of a mix.
     int64_t cold_start_ns;
     double contention;
-    // The most that is added to the blocks of a real kernel that waited for room, and the wait that
+    // The most that is added to the blocks of a real kernel that waited to start, and the wait that
     // costs half of it. Fit them to a mix of models that each fill the GPU.
     double eviction;
     int64_t eviction_wait_ns;

@@ -65,7 +65,7 @@ const sf_option sf_device_keys[] = {
     SF_OPTION(sf_device, contention, "contention", REAL, "0",
               "a real block's extra time among many kernels, as a part of it", .max = 100),
     SF_OPTION(sf_device, eviction, "eviction", REAL, "0",
-              "the same after its kernel has waited long for room", .max = 100),
+              "the same after its kernel has waited long to start", .max = 100),
     COST(eviction_wait, "the wait that costs half of that"),
     COST(copy_start, "the fixed part of a copy's or memset's time"),
     BYTES(host_bytes_per_s, "host_bandwidth", NULL, "per second, to or from pinned memory", 1e6,

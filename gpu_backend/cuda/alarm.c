@@ -8,8 +8,10 @@
 
 // The driver may learn of an error after the alarm does, so it is asked for this long.
 #define ASKING_NS (50 * SF_MS)
-// Before this, a missing answer may only be a busy driver's.
-#define SILENCE_NS (250 * SF_MS)
+
+// Queries that find one question still unanswered. They are counted, not timed, so that a pause of
+// the whole process is not taken for the driver's silence.
+enum { MOST_SILENCES = 4 };
 
 enum { LISTENING_MS = 100, BETWEEN_QUESTIONS_US = 1000 };
 
@@ -21,6 +23,10 @@ struct sf_alarm {
     atomic_bool closing;
     atomic_int xid;
     _Atomic int64_t asked_ns; // when the thread last asked, or 0 while it only listens
+
+    // The dispatcher's.
+    int64_t unanswered_ns; // `asked_ns` at its last query
+    int silences;
 };
 
 // A failure that it hears of stays with the driver, where the dispatcher finds it without delay.
@@ -63,11 +69,13 @@ void sf_alarm_watch(sf_alarm *alarm, const sf_lanes *lanes) {
     pthread_mutex_unlock(&alarm->mutex);
 }
 
-bool sf_alarm_query(const sf_alarm *alarm, const sf_lanes *lanes, bool *idle, sf_error *error) {
+bool sf_alarm_query(sf_alarm *alarm, const sf_lanes *lanes, bool *idle, sf_error *error) {
     int64_t asked_ns = alarm ? alarm->asked_ns : 0;
     if (asked_ns == 0) return sf_lanes_query(lanes, idle, error);
     *idle = false;
-    return sf_clock_ns() - asked_ns < SILENCE_NS ||
+    alarm->silences = asked_ns == alarm->unanswered_ns ? alarm->silences + 1 : 1;
+    alarm->unanswered_ns = asked_ns;
+    return alarm->silences <= MOST_SILENCES ||
            sf_fail(error, "the card reported Xid %d, and the driver has not answered since",
                    alarm->xid);
 }

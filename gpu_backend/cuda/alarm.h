@@ -16,8 +16,8 @@ sf_alarm *sf_alarm_open(sf_nvml *nvml);
 void sf_alarm_watch(sf_alarm *alarm, const sf_lanes *lanes);
 
 // As sf_lanes_query, except while the alarm is asking: then the lanes count as busy, and as failed
-// once the driver has been silent for too long.
-bool sf_alarm_query(const sf_alarm *alarm, const sf_lanes *lanes, bool *idle, sf_error *error);
+// once the driver has been silent through several of these calls. Make one every 50 ms or so.
+bool sf_alarm_query(sf_alarm *alarm, const sf_lanes *lanes, bool *idle, sf_error *error);
 
 void sf_alarm_close(sf_alarm *alarm);
 

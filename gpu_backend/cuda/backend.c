@@ -49,7 +49,7 @@ static void sleep_for(int64_t ns) {
     nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
 }
 
-// Gives up on the GPU if it is still busy after DRAIN_NS.
+// Gives up on the GPU if it is still busy after DRAIN_NS. It does wait for the driver's answers.
 static bool drain(gpu *g, const sf_warnings *warnings, sf_error *error) {
     sf_alarm_watch(g->alarm, NULL);
     if (g->ahead) sf_ahead_finish(g->ahead, warnings);

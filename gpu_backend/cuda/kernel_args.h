@@ -17,8 +17,12 @@ typedef union sf_stamp {
     } kernel;
 } sf_stamp;
 
+// Of warps that leave at once, the last to store may have read the clock before the start was.
+enum { SF_MOST_EARLY_END_NS = 10000 };
+
 static inline uint64_t sf_block_end_ns(sf_block_stamp stamp) {
     uint32_t low_ns = stamp.end_low_ns - (uint32_t)stamp.start_ns;
+    if (stamp.laps == 0 && low_ns > UINT32_MAX - SF_MOST_EARLY_END_NS) return stamp.start_ns;
     return stamp.start_ns + ((uint64_t)stamp.laps << 32 | low_ns);
 }
 

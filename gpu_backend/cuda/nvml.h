@@ -15,7 +15,7 @@ int sf_nvml_other_processes(const sf_nvml *nvml);
 // Subscribes to the card's errors, whichever process causes them. False if it cannot.
 bool sf_nvml_listen(sf_nvml *nvml);
 
-// Waits for the next of those, and gives its Xid: 0 if none came, or -1 if it cannot wait.
+// Once subscribed: waits for the next error, and gives its Xid; 0 if none came, -1 on a failure.
 int sf_nvml_next_error(const sf_nvml *nvml, unsigned timeout_ms);
 
 void sf_nvml_close(sf_nvml *nvml);

@@ -12,7 +12,7 @@
 
 enum { JOBS_PER_MODEL = 16, LEAST_ROUNDS = 5, MOST_ROUNDS = 64, FIT_STEPS = 2, STEP_NS = 500 };
 
-// A shared host's speed wanders from one second to the next, so the rounds go on for this long.
+// A shared host's speed wanders from one second to the next, so rounds go on for up to this long.
 #define MEASURING_NS (12 * SF_SECOND)
 
 // The host is the limit if this much of what is added to each launch shows in the whole.

@@ -1,6 +1,8 @@
 """A server whose GPU faults, on the fake driver."""
 
 import os
+import signal
+import time
 
 import pytest
 from conftest import FAKES
@@ -55,18 +57,22 @@ def test_clients_hear_of_a_fault_while_the_driver_is_still_silent(serve, sofrito
         (sofrito.folder / "fault").touch()
         report_xid(sofrito.folder)
         with pytest.raises(ServerGone, match="failed on the GPU: the card reported Xid 43"):
-            submit(client, "own").wait(20)
+            submit(client, "own").wait(3)
     (sofrito.folder / "silent").unlink()
     server.end(status=1)
 
 
-def test_an_error_of_another_process_leaves_a_long_job_running(serve, sofrito):
+@pytest.mark.parametrize("pause_s", [0, 0.4])
+def test_an_error_of_another_process_leaves_a_long_job_running(serve, sofrito, pause_s):
     server = serve("--backend=gpu", **OPTIONS)
     with server.connect() as client:
         assert submit(client, "own").wait(20)
         (sofrito.folder / "hung").touch()
         long = submit(client, "own")
         report_xid(sofrito.folder)
+        server.process.send_signal(signal.SIGSTOP)
+        time.sleep(pause_s)
+        server.process.send_signal(signal.SIGCONT)
         assert not long.wait(0.6)
         (sofrito.folder / "fault").touch()
         with pytest.raises(ServerGone, match="cuStreamQuery"):

@@ -3,7 +3,7 @@
 #include "gpu_backend/cuda/kernel_args.h"
 #include "tests/support/test.h"
 
-static void end_survives_a_wrap_of_its_low_bits(void **state) {
+static void end_survives_a_wrap_and_is_never_before_the_start(void **state) {
     (void)state;
     const struct {
         sf_block_stamp stamp;
@@ -13,12 +13,15 @@ static void end_survives_a_wrap_of_its_low_bits(void **state) {
         {{0x1800000500000100, 0x900, 131}, 0x1800000500000900},
         {{0x18000005FFFFFF00, 0x020, 131}, 0x1800000600000020},
         {{0x18000005FFFFFF00, 0x020, 131, .laps = 3}, 0x1800000900000020},
+        {{0x1800000500000100, 0x0E0, 131}, 0x1800000500000100},
+        {{0x1800000500000000, 0xFFFFFFE0, 131}, 0x1800000500000000},
     };
     for (size_t i = 0; i < SF_COUNT(cases); i++)
         assert_int_equal(sf_block_end_ns(cases[i].stamp), cases[i].end_ns);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(end_survives_a_wrap_of_its_low_bits)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(end_survives_a_wrap_and_is_never_before_the_start)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
