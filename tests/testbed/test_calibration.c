@@ -129,10 +129,9 @@ static void failed_experiment_leaves_its_number_assumed_and_the_rest_measured(vo
     (void)state;
     bench self;
     open_faulty(&self, prepare_without_copies);
-    int64_t shipped = self.found.host_bytes_per_s;
     require_ok(measure(&self), self.error);
     assert_contains(self.warned, "host_bandwidth, so that is taken from h200: no room");
-    assert_int_equal(self.found.host_bytes_per_s, shipped);
+    assert_int_equal(self.found.host_bytes_per_s, 55451000000);
     assert_measured_as_true(&self, 14);
     close_bench(&self);
 }
