@@ -50,7 +50,7 @@ def simulate(sim: Runner, database: Path) -> list[list[tuple[float, float]]]:
         runs = live.execute(LIVE_RUNS).fetchall()
     print(f"{'mix':7}{'policy':9}{'jobs/s':>7}{'live µs':>9}{'sim µs':>9}{'error':>8}{'in p99':>8}")
     groups = defaultdict(list)
-    for mix, policy, rate, options, latencies, models in runs:
+    for mix, policy, rate, options, latencies_json, models in runs:
         if math.isinf(rate):
             continue
         keys = {
@@ -60,8 +60,9 @@ def simulate(sim: Runner, database: Path) -> list[list[tuple[float, float]]]:
         }
         keys |= {f"{model}.profile": database for model in json.loads(models)}
         result = sim.run(mix, policy, keys)["latency_us"]
-        real, simulated = mean(json.loads(latencies)), result["mean"]
-        real_p99 = quantiles(json.loads(latencies), n=100, method="inclusive")[98]
+        latencies = json.loads(latencies_json)
+        real, simulated = mean(latencies), result["mean"]
+        real_p99 = quantiles(latencies, n=100, method="inclusive")[98]
         errors = f"{simulated / real - 1:+8.1%}{result['p99'] / real_p99 - 1:+8.1%}"
         print(f"{mix:7}{policy:9}{rate:7.0f}{real:9.0f}{simulated:9.0f}{errors}")
         groups[mix, rate].append((real, simulated))

@@ -2,10 +2,10 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "gpu_backend/cuda/kernel_args.h"
 #include "gpu_backend/cuda/stamps.h"
 #include "gpu_backend/cuda/tracer.h"
 
-#include <sofrito/block_trace.h>
 #include <stdlib.h>
 
 // A launch that CUPTI times.
@@ -142,7 +142,7 @@ static bool aim_stand_ins(sf_kernel_log *log, const sf_launch *launch, sf_cut cu
                              .count = before[i + 1] - before[i]};
         if (!sf_stamps_assign(log->stamps, kernel, error)) return false;
     }
-    return point(target, cursor, stamps - (size_t)before[0] * sizeof(sf_block_stamp), error);
+    return point(target, cursor, stamps - (size_t)before[0] * sizeof(sf_stamp), error);
 }
 
 static bool launch_timed(sf_kernel_log *log, const sf_slice *slice, timed what, sf_target target,
