@@ -14,7 +14,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
-foreach(layer base devices traces workloads policies sim gpu_backend analysis testbed client serve cli python)
+foreach(layer base devices traces database workloads policies sim gpu_backend analysis testbed client serve cli python)
   add_subdirectory(${layer})
 endforeach()
 

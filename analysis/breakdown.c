@@ -1,7 +1,7 @@
 #include "analysis/breakdown.h"
 
 #include "base/array.h"
-#include "traces/database/sql.h"
+#include "database/sql.h"
 
 #define ITS_STAGES                                                               \
     " FROM kernel_rows k WHERE k.run = ?1 AND k.job = s.job AND k.step = s.step" \

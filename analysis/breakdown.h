@@ -2,7 +2,7 @@
 #ifndef SF_ANALYSIS_BREAKDOWN_H
 #define SF_ANALYSIS_BREAKDOWN_H
 
-#include "traces/database/runs.h"
+#include "database/runs.h"
 
 typedef enum sf_part {
     SF_WAITING,      // none of the below

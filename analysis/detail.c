@@ -1,9 +1,9 @@
 #include "analysis/detail.h"
 
-#include "traces/database/sql.h"
+#include "database/sql.h"
 
 bool sf_block_window(sf_database *database, int64_t run, int64_t from_ns, int64_t jobs,
-                     sf_window *window, sf_error *error) {
+                     sf_time_range *window, sf_error *error) {
     const char *sql =
         "SELECT min(start_ns), max(start_ns + duration_ns) FROM block_rows WHERE run = ?1 AND job "
         "IN"
@@ -12,11 +12,11 @@ bool sf_block_window(sf_database *database, int64_t run, int64_t from_ns, int64_
     const sf_value *values = SF_VALUES(SF_INT(run), SF_INT(from_ns), SF_INT(jobs));
     sf_query query = sf_query_open(database, sql, values, error);
     if (sf_query_next(&query))
-        *window = (sf_window){sf_query_integer(&query, 0), sf_query_integer(&query, 1)};
+        *window = (sf_time_range){sf_query_integer(&query, 0), sf_query_integer(&query, 1)};
     return sf_query_close(&query);
 }
 
-bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, const sf_window *window,
+bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, const sf_time_range *window,
                      sf_block_visitor *visit, void *context, sf_error *error) {
     sf_query query = sf_query_open(
         database,

@@ -2,7 +2,7 @@
 
 #include "analysis/json.h"
 #include "base/array.h"
-#include "traces/database/sql.h"
+#include "database/sql.h"
 
 // Each kind of track is a process to the viewer.
 enum { JOBS = 1, STREAMS, SMS, POLICY };
@@ -169,8 +169,8 @@ static bool put_events(timeline *out, sf_log_level level, sf_error *error) {
     return true;
 }
 
-bool sf_export(FILE *file, sf_database *database, const sf_stored_run *run, const sf_window *window,
-               sf_error *error) {
+bool sf_export(FILE *file, sf_database *database, const sf_stored_run *run,
+               const sf_time_range *window, sf_error *error) {
     timeline out = {sf_json_begin(file, false), database,
                     SF_VALUES(SF_INT(run->id), SF_INT(window->from_ns), SF_INT(window->until_ns))};
     sf_json_object(&out.json, NULL);

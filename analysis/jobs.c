@@ -1,6 +1,6 @@
 #include "analysis/jobs.h"
 
-#include "traces/database/sql.h"
+#include "database/sql.h"
 
 #include <string.h>
 

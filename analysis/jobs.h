@@ -3,7 +3,7 @@
 #define SF_ANALYSIS_JOBS_H
 
 #include "analysis/statistics.h"
-#include "traces/database/runs.h"
+#include "database/runs.h"
 
 enum { SF_ALL_MODELS = -1 };
 

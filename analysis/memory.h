@@ -2,7 +2,7 @@
 #ifndef SF_ANALYSIS_MEMORY_H
 #define SF_ANALYSIS_MEMORY_H
 
-#include "traces/database/runs.h"
+#include "database/runs.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef SF_ANALYSIS_NEAR_MISS_H
 #define SF_ANALYSIS_NEAR_MISS_H
 
-#include "traces/database/runs.h"
+#include "database/runs.h"
 
 // Starts from {0}.
 typedef struct sf_near_miss {

@@ -3,7 +3,7 @@
 #define SF_ANALYSIS_SUMMARY_H
 
 #include "analysis/statistics.h"
-#include "traces/database/runs.h"
+#include "database/runs.h"
 
 // Of one model's jobs, or of all. Times are those of the jobs that were done.
 typedef struct sf_job_stats {

@@ -2,8 +2,8 @@
 // Targets: a million jobs logged in two seconds; reports and plots in seconds, in under 500 MB.
 // Usage: database [SOFRITO], where the default is build/sofrito.
 #include "base/array.h"
-#include "traces/database/sql.h"
-#include "traces/run_log.h"
+#include "database/run_log.h"
+#include "database/sql.h"
 
 #include <fcntl.h>
 #include <stdio.h>

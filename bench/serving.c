@@ -8,8 +8,8 @@
 // and it is not logged.
 #include "analysis/statistics.h"
 #include "serve/server.h"
-#include "testbed/rig.h"
-#include "testbed/run.h"
+#include "testbed/run/run.h"
+#include "testbed/run/runtime.h"
 
 #include <glob.h>
 #include <signal.h>
@@ -69,9 +69,9 @@ static double time_own_jobs(void) {
     sf_inputs inputs = sf_setup_inputs(&request);
     sf_setup setup;
     check(sf_setup_load(&request, &inputs, &setup, NULL, &error));
-    sf_rig *rig = sf_rig_open(&setup, NULL, &error);
-    check(rig);
-    sf_backend *backend = sf_rig_backend(rig);
+    sf_runtime *runtime = sf_runtime_open(&setup, NULL, &error);
+    check(runtime);
+    sf_backend *backend = sf_runtime_backend(runtime);
     sf_dispatcher_config config = {setup.workload.models, setup.workload.model_count, &setup.device,
                                    setup.spec, backend};
     sf_dispatcher *dispatcher = sf_dispatcher_open(&config, &error);

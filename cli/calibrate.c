@@ -1,5 +1,5 @@
 // sofrito calibrate
-#include "testbed/calibrate.h"
+#include "testbed/calibration/calibrate.h"
 
 #include "base/output.h"
 #include "cli/cli.h"

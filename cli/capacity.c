@@ -1,12 +1,12 @@
 // sofrito capacity
-#include "testbed/capacity.h"
+#include "testbed/objectives/capacity.h"
 
 #include "analysis/json.h"
-#include "analysis/table.h"
+#include "analysis/report/table.h"
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/run_options.h"
-#include "testbed/sweep.h"
+#include "testbed/sweep/sweep.h"
 
 #include <math.h>
 #include <stdlib.h>

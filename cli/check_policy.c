@@ -2,9 +2,9 @@
 #include "cli/cli.h"
 
 #include "analysis/json.h"
-#include "analysis/table.h"
+#include "analysis/report/table.h"
 #include "base/units.h"
-#include "testbed/policy_check.h"
+#include "testbed/check/check.h"
 
 #include <inttypes.h>
 

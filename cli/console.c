@@ -1,6 +1,6 @@
 #include "cli/console.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "base/array.h"
 #include "base/shell.h"
 

@@ -3,7 +3,7 @@
 #define SF_CLI_CONSOLE_H
 
 #include "policies/core/play.h"
-#include "testbed/runner.h"
+#include "testbed/sweep/runner.h"
 
 // From here to sf_console_end, SIGINT and SIGTERM set the result's `stop`. If they come again a
 // second or more later, they end the process. SIGHUP sets it too, unless it is ignored.

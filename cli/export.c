@@ -8,7 +8,7 @@
 typedef struct request {
     const char *path, *output;
     sf_selection selection;
-    sf_window window;
+    sf_time_range window;
 } request;
 
 static const struct argp_option options[] = {

@@ -1,7 +1,7 @@
 #include "cli/inspect.h"
 
 #include "analysis/json.h"
-#include "analysis/table.h"
+#include "analysis/report/table.h"
 #include "base/units.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 #include "analysis/json.h"
-#include "analysis/table.h"
+#include "analysis/report/table.h"
 #include "base/array.h"
 #include "base/ini.h"
 #include "base/options.h"
@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "devices/device.h"
-#include "policies/core/spec.h"
+#include "policies/load/spec.h"
 #include "traces/read.h"
 
 #include <stdlib.h>

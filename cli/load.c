@@ -1,5 +1,5 @@
 // sofrito load
-#include "serve/load.h"
+#include "serve/shm/load.h"
 
 #include "cli/cli.h"
 #include "cli/console.h"

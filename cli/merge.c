@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "traces/database/database.h"
+#include "database/database.h"
 
 enum { KEY_PARTIAL = 256 };
 

@@ -1,7 +1,7 @@
 // sofrito record
-#include "testbed/record.h"
+#include "testbed/run/record.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/run_options.h"

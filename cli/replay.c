@@ -1,7 +1,7 @@
 // sofrito replay: recorded launches through the simulated GPU.
 #include "sim/replay.h"
 #include "analysis/json.h"
-#include "analysis/table.h"
+#include "analysis/report/table.h"
 #include "base/units.h"
 #include "cli/cli.h"
 

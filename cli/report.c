@@ -1,4 +1,4 @@
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "base/output.h"
 #include "cli/cli.h"
 #include "cli/selection.h"

@@ -1,12 +1,12 @@
 // sofrito run
-#include "testbed/run.h"
+#include "testbed/run/run.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/run_options.h"
 #include "cli/verdicts.h"
-#include "testbed/sweep.h"
+#include "testbed/sweep/sweep.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,17 +37,17 @@ static const struct argp command = {
     .children = (const struct argp_child[]){{&sf_run_argp}, {&sf_objectives_argp}, {0}},
 };
 
-static bool run_on_rig(const sf_run_options *options, sf_setup *setup, sf_rig *rig,
-                       sf_play_control *control, int64_t *id, sf_error *error) {
+static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_runtime *runtime,
+                           sf_play_control *control, int64_t *id, sf_error *error) {
     sf_forecast forecast = {0};
-    if (!sf_rig_load(rig, setup, error) || !sf_forecast_add(&forecast, setup, 1, error))
+    if (!sf_runtime_load(runtime, setup, error) || !sf_forecast_add(&forecast, setup, 1, error))
         return false;
     sf_forecast_warn(&forecast, setup->request, &sf_console_warnings);
     char *experiment = sf_begin_experiment_at(options->database, options->experiment, 0, error);
     if (!experiment) return false;
     sf_console_follow(forecast.jobs);
-    bool ok = sf_run_workload(setup, rig, (sf_destination){options->database, experiment}, control,
-                              id, &sf_console_warnings, error);
+    bool ok = sf_run_workload(setup, runtime, (sf_destination){options->database, experiment},
+                              control, id, &sf_console_warnings, error);
     free(experiment);
     return ok;
 }
@@ -58,13 +58,13 @@ static bool run(const sf_run_options *options, result *made, sf_error *error) {
     bool ok = sf_setup_load(&options->grid.run, &inputs, &setup, &sf_cli_warnings, error) &&
               sf_objectives_check(&options->grid.objectives, &setup.workload, error);
     made->allowance = sf_allowance_of(&setup);
-    sf_rig *rig = ok ? sf_rig_open(&setup, &sf_cli_warnings, error) : NULL;
-    ok = rig;
-    if (rig) {
+    sf_runtime *runtime = ok ? sf_runtime_open(&setup, &sf_cli_warnings, error) : NULL;
+    ok = runtime;
+    if (runtime) {
         if (!sf_spec_is_built_in(setup.spec)) sf_console_explain_crashes();
-        ok = run_on_rig(options, &setup, rig, sf_console_begin(), &made->id, error);
+        ok = run_on_runtime(options, &setup, runtime, sf_console_begin(), &made->id, error);
         sf_console_end();
-        sf_rig_close(rig);
+        sf_runtime_close(runtime);
     }
     sf_setup_free(&setup);
     sf_inputs_free(&inputs);

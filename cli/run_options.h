@@ -3,7 +3,7 @@
 #ifndef SF_CLI_RUN_OPTIONS_H
 #define SF_CLI_RUN_OPTIONS_H
 
-#include "testbed/grid.h"
+#include "testbed/sweep/grid.h"
 
 #include <argp.h>
 

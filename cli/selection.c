@@ -66,7 +66,7 @@ static const struct argp_option window_options[] = {
 };
 
 static error_t parse_window(int key, char *argument, struct argp_state *state) {
-    sf_window *window = state->input;
+    sf_time_range *window = state->input;
     sf_error error;
     switch (key) {
     case ARGP_KEY_INIT: *window = SF_WHOLE_RUN; break;

@@ -9,7 +9,7 @@
 // Children for a command's parser, whose first child input must be an sf_selection.
 extern const struct argp_child sf_cli_selection_flags[];
 
-// The same, and --from and --until, for a second child input that is an sf_window.
+// The same, and --from and --until, for a second child input that is an sf_time_range.
 extern const struct argp_child sf_cli_selection_and_window_flags[];
 
 void sf_cli_selection_free(sf_selection *selection);

@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/sweep_report.h"
-#include "testbed/slurm.h"
+#include "testbed/sweep/slurm.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "cli/sweep_report.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "cli/cli.h"
 #include "cli/verdicts.h"
 

@@ -3,7 +3,7 @@
 #define SF_CLI_SWEEP_REPORT_H
 
 #include "cli/run_options.h"
-#include "testbed/sweep.h"
+#include "testbed/sweep/sweep.h"
 
 // Gives the exit status. `swept` needs its cells only if there are objectives.
 int sf_sweep_report(const sf_run_options *options, const sf_grid *grid, const sf_swept *swept);

@@ -1,6 +1,6 @@
 #include "cli/verdicts.h"
 
-#include "analysis/table.h"
+#include "analysis/report/table.h"
 #include "base/array.h"
 
 #include <inttypes.h>

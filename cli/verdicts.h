@@ -3,7 +3,7 @@
 #define SF_CLI_VERDICTS_H
 
 #include "analysis/json.h"
-#include "testbed/verdict.h"
+#include "testbed/objectives/verdict.h"
 
 typedef struct sf_verdicts {
     const sf_objectives *objectives;

@@ -10,7 +10,8 @@ enum { DEFAULT_QUEUE_SIZE = 16 };
 _Static_assert(sizeof(size_t) == sizeof(uint64_t), "the catalogue's sizes are used in place");
 
 static bool read_catalogue(sf_client *client, sf_error *error) {
-    const sf_catalogue *catalogue = (void *)(client->link.memory + client->link.layout.catalogue);
+    const sf_catalogue_header *catalogue =
+        (void *)(client->link.memory + client->link.layout.catalogue);
     client->catalogue = catalogue;
     client->server = (sf_server_info){
         .backend = sf_catalogue_text(catalogue, catalogue->backend),

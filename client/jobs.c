@@ -19,7 +19,7 @@ static client_slot *slot_of(const sf_client *client, const sf_client_job *job) {
     return is_own ? &client->slots[index] : NULL;
 }
 
-static sf_choice *choices_of(const sf_client *client, const client_slot *slot) {
+static sf_wire_choice *choices_of(const sf_client *client, const client_slot *slot) {
     return sf_slot_choices(client->link.memory, &client->link.layout,
                            (size_t)(slot - client->slots));
 }
@@ -46,7 +46,7 @@ sf_client_status sf_client_acquire(sf_client *client, int32_t model, sf_client_j
                                 .number = -1,
                                 .first_step_ns = -1};
     for (int32_t i = 0; i < served->term_count; i++)
-        choices_of(client, slot)[i] = (sf_choice){-1, -1};
+        choices_of(client, slot)[i] = (sf_wire_choice){-1, -1};
     *job = &slot->job;
     return SF_CLIENT_OK;
 }
@@ -58,7 +58,7 @@ sf_client_status sf_client_choose(sf_client *client, sf_client_job *job, int32_t
         term >= client->models[job->model].term_count || count > SF_MOST_STEPS_OF_TERM)
         return SF_CLIENT_MISUSE;
     if (client->link.inherited) return SF_CLIENT_GONE;
-    choices_of(client, slot)[term] = (sf_choice){size, count};
+    choices_of(client, slot)[term] = (sf_wire_choice){size, count};
     return SF_CLIENT_OK;
 }
 

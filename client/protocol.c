@@ -59,7 +59,8 @@ bool sf_welcome_receive(int socket, sf_welcome *welcome, int *file) {
     return length > 0;
 }
 
-void sf_place_buffers(const sf_catalogue *catalogue, uint32_t model, char *slot, void **buffers) {
+void sf_place_buffers(const sf_catalogue_header *catalogue, uint32_t model, char *slot,
+                      void **buffers) {
     const sf_catalogue_model *entry = &catalogue->models[model];
     const uint64_t *sizes = sf_catalogue_sizes(catalogue, model);
     for (uint32_t i = 0; i < entry->input_count + entry->output_count; i++) {

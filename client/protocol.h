@@ -76,12 +76,12 @@ typedef struct sf_job_request {
 } sf_job_request;
 
 // For one term of a model's `steps`; a negative number takes the typical one.
-typedef struct sf_choice {
+typedef struct sf_wire_choice {
     int32_t size, count;
-} sf_choice;
+} sf_wire_choice;
 
-static inline sf_choice *sf_slot_choices(char *memory, const sf_layout *layout, size_t slot) {
-    return (sf_choice *)(void *)(memory + layout->choices) + slot * SF_SLOT_TERMS;
+static inline sf_wire_choice *sf_slot_choices(char *memory, const sf_layout *layout, size_t slot) {
+    return (sf_wire_choice *)(void *)(memory + layout->choices) + slot * SF_SLOT_TERMS;
 }
 
 // A job gets at most one SF_NOTICE_ENDING, and then at most one of the others.
@@ -109,18 +109,19 @@ typedef struct sf_catalogue_model {
     uint64_t term_names[SF_SLOT_TERMS];
 } sf_catalogue_model;
 
-typedef struct sf_catalogue {
+typedef struct sf_catalogue_header {
     uint64_t backend, execution, device, policy;
     uint32_t model_count;
     uint32_t most_buffers; // of any model
     sf_catalogue_model models[];
-} sf_catalogue;
+} sf_catalogue_header;
 
-static inline const char *sf_catalogue_text(const sf_catalogue *catalogue, uint64_t offset) {
+static inline const char *sf_catalogue_text(const sf_catalogue_header *catalogue, uint64_t offset) {
     return (const char *)catalogue + offset;
 }
 
-static inline const uint64_t *sf_catalogue_sizes(const sf_catalogue *catalogue, uint32_t model) {
+static inline const uint64_t *sf_catalogue_sizes(const sf_catalogue_header *catalogue,
+                                                 uint32_t model) {
     return (const void *)((const char *)catalogue + catalogue->models[model].sizes);
 }
 
@@ -130,6 +131,7 @@ static inline uint64_t sf_buffer_room(uint64_t bytes) {
 }
 
 // Gives the addresses of a model's inputs and then its outputs, in the slot that starts at `slot`.
-void sf_place_buffers(const sf_catalogue *catalogue, uint32_t model, char *slot, void **buffers);
+void sf_place_buffers(const sf_catalogue_header *catalogue, uint32_t model, char *slot,
+                      void **buffers);
 
 #endif

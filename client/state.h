@@ -22,7 +22,7 @@ TAILQ_HEAD(slot_list, client_slot);
 struct sf_client {
     sf_link link;
     sf_rings rings;
-    const sf_catalogue *catalogue;
+    const sf_catalogue_header *catalogue;
     sf_server_info server;
     sf_served_model *models;
     const char *(*term_names)[SF_SLOT_TERMS]; // by model

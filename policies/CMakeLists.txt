@@ -12,7 +12,7 @@ foreach(file IN LISTS policies)
   string(APPEND declarations "extern const sf_policy ${symbol};\n")
   string(APPEND rows "    {&${symbol}, UINT64_C(0x${hash})},\n")
 endforeach()
-configure_file(core/builtins.c.in builtins.c @ONLY)
+configure_file(load/builtins.c.in builtins.c @ONLY)
 target_sources(sf_policies PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/builtins.c")
 
 sofrito_ship(include/sofrito "${PROJECT_SOURCE_DIR}/include/sofrito/*")

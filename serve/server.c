@@ -1,20 +1,20 @@
 #include "serve/server.h"
 
-#include "serve/loop.h"
-#include "testbed/sweep.h"
+#include "serve/shm/loop.h"
+#include "testbed/sweep/sweep.h"
 
 #include <stdlib.h>
 
 struct sf_server {
-    sf_door door;
+    sf_listener listener;
     sf_run_request request; // borrows its settings
     sf_inputs inputs;
     sf_setup setup;
-    sf_rig *rig;
-    sf_offer offer;
+    sf_runtime *runtime;
+    sf_catalogue catalogue;
     char *experiment;
     sf_run run;
-    sf_desk desk;
+    sf_intake intake;
 };
 
 sf_server_config sf_server_defaults(void) {
@@ -33,9 +33,10 @@ static bool load_models(sf_server *server, const sf_server_config *config,
     server->request.outside_jobs = true;
     server->inputs = sf_setup_inputs(&server->request);
     return sf_setup_load(&server->request, &server->inputs, setup, warnings, error) &&
-           (server->rig = sf_rig_open(setup, warnings, error)) &&
-           sf_rig_load(server->rig, setup, error) &&
-           sf_offer_make(&server->offer, setup, server->rig, config->client_bytes, error);
+           (server->runtime = sf_runtime_open(setup, warnings, error)) &&
+           sf_runtime_load(server->runtime, setup, error) &&
+           sf_catalogue_make(&server->catalogue, setup, server->runtime, config->client_bytes,
+                             error);
 }
 
 static bool open_run(sf_server *server, const sf_server_config *config, const sf_warnings *warnings,
@@ -46,19 +47,20 @@ static bool open_run(sf_server *server, const sf_server_config *config, const sf
     sf_setup_disown_arrivals(&server->setup);
     sf_run *run = &server->run;
     if (!server->experiment ||
-        !sf_run_open(run, &server->setup, server->rig, destination, warnings, error))
+        !sf_run_open(run, &server->setup, server->runtime, destination, warnings, error))
         return false;
-    sf_offer_set_execution(&server->offer, sf_rig_backend(server->rig)->execution);
-    return sf_desk_init(&server->desk, &server->door, run->dispatcher, config->queue_size, error) ||
+    sf_catalogue_set_execution(&server->catalogue, sf_runtime_backend(server->runtime)->execution);
+    return sf_intake_init(&server->intake, &server->listener, run->dispatcher, config->queue_size,
+                          error) ||
            sf_run_close(run, false, error);
 }
 
-// The guests go before the backend that pinned their memory.
+// The connections go before the backend that pinned their memory.
 static void free_server(sf_server *server) {
-    sf_door_close(&server->door);
-    sf_desk_free(&server->desk);
-    sf_offer_free(&server->offer);
-    if (server->rig) sf_rig_close(server->rig);
+    sf_listener_close(&server->listener);
+    sf_intake_free(&server->intake);
+    sf_catalogue_free(&server->catalogue);
+    if (server->runtime) sf_runtime_close(server->runtime);
     sf_setup_free(&server->setup);
     sf_inputs_free(&server->inputs);
     free(server->experiment);
@@ -72,7 +74,8 @@ sf_server *sf_server_open(const sf_server_config *config, const sf_warnings *war
         sf_no_memory(error);
         return NULL;
     }
-    if (sf_door_open(&server->door, config->name, config->group, config->most_clients, error) &&
+    if (sf_listener_open(&server->listener, config->name, config->group, config->most_clients,
+                         error) &&
         load_models(server, config, warnings, error) && open_run(server, config, warnings, error))
         return server;
     free_server(server);
@@ -85,8 +88,8 @@ int64_t sf_server_run_id(const sf_server *server) {
 
 bool sf_server_serve(sf_server *server, const atomic_bool *stop, sf_error *error) {
     sf_run *run = &server->run;
-    bool ok = sf_door_start(&server->door, &server->offer, error) &&
-              sf_serve_until_stopped(&server->desk, sf_rig_backend(server->rig),
+    bool ok = sf_listener_start(&server->listener, &server->catalogue, error) &&
+              sf_serve_until_stopped(&server->intake, sf_runtime_backend(server->runtime),
                                      sf_run_log_sink(run->log), stop, &run->warnings, error);
     ok = sf_run_close(run, ok, error);
     free_server(server);

@@ -3,7 +3,7 @@
 #ifndef SF_SERVE_SERVER_H
 #define SF_SERVE_SERVER_H
 
-#include "testbed/request.h"
+#include "testbed/run/request.h"
 
 #include <stdatomic.h>
 

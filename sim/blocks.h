@@ -3,9 +3,9 @@
 #ifndef SF_SIM_BLOCKS_H
 #define SF_SIM_BLOCKS_H
 
+#include "database/events.h"
 #include "sim/slab.h"
 #include "sim/slice.h"
-#include "traces/events.h"
 
 enum { SF_MAX_PRIORITIES = 32 };
 

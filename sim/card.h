@@ -2,9 +2,9 @@
 #ifndef SF_SIM_CARD_H
 #define SF_SIM_CARD_H
 
+#include "database/events.h"
 #include "sim/jitter.h"
 #include "sim/slice.h"
-#include "traces/events.h"
 
 typedef struct sf_card sf_card;
 

@@ -15,7 +15,7 @@ typedef struct sf_sim_stage {
     sf_kernel_timing timing;
     int64_t blocks;
     const int64_t *block_trace_ns; // or NULL
-    sf_need need;
+    sf_block_need need;
     double spare_part;     // of the GPU's room for its blocks, what it leaves empty when alone
     bool spins;            // it is a stand-in
     bool dispatched_early; // its first wave is dispatched during its start-up

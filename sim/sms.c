@@ -26,7 +26,7 @@ static uint16_t register_amount(const sf_device *device, const sf_footprint *foo
 }
 
 // Exact for dividends below 2^15 (Granlund and Montgomery).
-static void set_reciprocal(sf_need *need, int resource) {
+static void set_reciprocal(sf_block_need *need, int resource) {
     int64_t amount = need->amount[resource];
     if (amount == 0) return;
     uint16_t shift = 0;
@@ -35,9 +35,9 @@ static void set_reciprocal(sf_need *need, int resource) {
     need->reciprocal[resource] = (uint16_t)sf_divide_up(INT64_C(1) << (16 + shift), amount);
 }
 
-sf_need sf_sms_need(const sf_device *device, const sf_stage *kernel) {
+sf_block_need sf_sms_need(const sf_device *device, const sf_stage *kernel) {
     sf_footprint footprint = sf_kernel_footprint(device, kernel);
-    sf_need need = {
+    sf_block_need need = {
         .amount[SF_SLOTS] = SCALE,
         .amount[SF_WARPS] = (uint16_t)(SCALE * footprint.warps),
         .amount[SF_REGISTERS] = register_amount(device, &footprint),
@@ -54,14 +54,14 @@ static uint16_t least(uint16_t a, uint16_t b) {
     return a < b ? a : b;
 }
 
-static uint16_t fits(const sf_sms *sms, const sf_need *need, int resource, int32_t sm) {
+static uint16_t fits(const sf_sms *sms, const sf_block_need *need, int resource, int32_t sm) {
     uint16_t high =
         (uint16_t)((uint32_t)sms->free[resource][sm] * need->reciprocal[resource] >> 16);
     return (uint16_t)(high >> (need->shift[resource] & 15));
 }
 
 // An SM's carve-out changes only while it is empty, and it takes no kernel that needs a larger one.
-static void measure_room(const sf_sms *sms, sf_need need, uint16_t *restrict room) {
+static void measure_room(const sf_sms *sms, sf_block_need need, uint16_t *restrict room) {
     uint16_t unlimited = need.amount[SF_SHARED] == 0 ? UINT16_MAX : 0;
     for (int32_t sm = 0; sm < sms->lanes; sm++) {
         uint16_t blocks = least(
@@ -98,7 +98,7 @@ static void share_out(uint16_t *room, int32_t lanes, int32_t blocks, uint16_t mo
     for (; sm < lanes; sm++) room[sm] = above(room[sm], level);
 }
 
-static void take(sf_sms *sms, sf_need need, const uint16_t *restrict counts) {
+static void take(sf_sms *sms, sf_block_need need, const uint16_t *restrict counts) {
     for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm++) {
         bool empty = sms->free[SF_SLOTS][sm] == sms->all_slots;
         sms->carveout[sm] = empty ? need.taken_carveout : sms->carveout[sm];
@@ -108,7 +108,7 @@ static void take(sf_sms *sms, sf_need need, const uint16_t *restrict counts) {
     }
 }
 
-static int32_t place(sf_sms *sms, const sf_need *need, int32_t wanted, uint16_t *counts) {
+static int32_t place(sf_sms *sms, const sf_block_need *need, int32_t wanted, uint16_t *counts) {
     measure_room(sms, *need, counts);
     int32_t room = room_above(counts, sms->lanes, 0);
     if (room == 0) return 0;
@@ -117,7 +117,7 @@ static int32_t place(sf_sms *sms, const sf_need *need, int32_t wanted, uint16_t 
     return room < wanted ? room : wanted;
 }
 
-static void release(sf_sms *sms, const sf_need *need, const uint16_t *restrict counts) {
+static void release(sf_sms *sms, const sf_block_need *need, const uint16_t *restrict counts) {
     for (int resource = 0; resource < SF_RESOURCES; resource++) {
         uint16_t amount = need->amount[resource];
         for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm++)
@@ -125,7 +125,7 @@ static void release(sf_sms *sms, const sf_need *need, const uint16_t *restrict c
     }
 }
 
-void sf_sms_release_one(sf_sms *sms, const sf_need *need, int32_t sm) {
+void sf_sms_release_one(sf_sms *sms, const sf_block_need *need, int32_t sm) {
     for (int resource = 0; resource < SF_RESOURCES; resource++)
         sms->free[resource][sm] += need->amount[resource];
 }

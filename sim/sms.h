@@ -13,13 +13,13 @@ enum { SF_SLOTS, SF_WARPS, SF_REGISTERS, SF_SHARED, SF_RESOURCES };
 enum { SF_LANE_GROUP = 16 };
 
 // What one block takes, in the units of sf_sms.
-typedef struct sf_need {
+typedef struct sf_block_need {
     uint16_t amount[SF_RESOURCES];
     uint16_t carveout, taken_carveout;
     // free / amount is (free * reciprocal) >> (16 + shift).
     uint16_t reciprocal[SF_RESOURCES], shift[SF_RESOURCES];
     uint16_t blocks_per_sm;
-} sf_need;
+} sf_block_need;
 
 typedef struct sf_sms sf_sms;
 
@@ -27,8 +27,8 @@ typedef struct sf_sms sf_sms;
 typedef struct sf_sms_ops {
     // Places up to `wanted` blocks, at least 1. Each goes to the SM with the most room for it, the
     // first of them if several tie. Returns how many it placed; if any, it fills `counts`.
-    int32_t (*place)(sf_sms *sms, const sf_need *need, int32_t wanted, uint16_t *counts);
-    void (*release)(sf_sms *sms, const sf_need *need, const uint16_t *counts);
+    int32_t (*place)(sf_sms *sms, const sf_block_need *need, int32_t wanted, uint16_t *counts);
+    void (*release)(sf_sms *sms, const sf_block_need *need, const uint16_t *counts);
 } sf_sms_ops;
 
 struct sf_sms {
@@ -43,9 +43,9 @@ struct sf_sms {
 // With `vectorised`, it takes AVX2 if this processor has it. The results are the same.
 void sf_sms_init(sf_sms *sms, const sf_device *device, bool vectorised);
 
-sf_need sf_sms_need(const sf_device *device, const sf_stage *kernel);
+sf_block_need sf_sms_need(const sf_device *device, const sf_stage *kernel);
 
-void sf_sms_release_one(sf_sms *sms, const sf_need *need, int32_t sm);
+void sf_sms_release_one(sf_sms *sms, const sf_block_need *need, int32_t sm);
 
 // Leaves `ops` alone where there is no AVX2.
 void sf_sms_choose_avx2(sf_sms_ops *ops);

@@ -27,7 +27,8 @@ AVX2 static inline int32_t sum(group value) {
     return (int32_t)((uint64_t)_mm_cvtsi128_si64(half) * UINT64_C(0x0001000100010001) >> 48);
 }
 
-AVX2 static inline group fits(const sf_sms *sms, const sf_need *need, int resource, int32_t sm) {
+AVX2 static inline group fits(const sf_sms *sms, const sf_block_need *need, int resource,
+                              int32_t sm) {
     group high =
         _mm256_mulhi_epu16(load(&sms->free[resource][sm]), every(need->reciprocal[resource]));
     return _mm256_srl_epi16(high, _mm_cvtsi32_si128(need->shift[resource]));
@@ -37,7 +38,7 @@ AVX2 static inline group is_empty(const sf_sms *sms, group all_slots, int32_t sm
     return _mm256_cmpeq_epi16(load(&sms->free[SF_SLOTS][sm]), all_slots);
 }
 
-AVX2 static inline int32_t measure_room(const sf_sms *sms, sf_need need, uint16_t *room) {
+AVX2 static inline int32_t measure_room(const sf_sms *sms, sf_block_need need, uint16_t *room) {
     group unlimited = every(need.amount[SF_SHARED] == 0 ? -1 : 0), total = every(0);
     group all_slots = every(sms->all_slots);
     for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm += SF_LANE_GROUP) {
@@ -87,7 +88,7 @@ AVX2 static inline void share_out(uint16_t *room, int32_t lanes, int32_t blocks,
     }
 }
 
-AVX2 static inline void take(sf_sms *sms, sf_need need, const uint16_t *counts) {
+AVX2 static inline void take(sf_sms *sms, sf_block_need need, const uint16_t *counts) {
     group all_slots = every(sms->all_slots), carveout = every(need.taken_carveout);
     for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm += SF_LANE_GROUP) {
         group empty = is_empty(sms, all_slots, sm), count = load(&counts[sm]);
@@ -101,7 +102,8 @@ AVX2 static inline void take(sf_sms *sms, sf_need need, const uint16_t *counts) 
     }
 }
 
-AVX2 static int32_t place(sf_sms *sms, const sf_need *need, int32_t wanted, uint16_t *counts) {
+AVX2 static int32_t place(sf_sms *sms, const sf_block_need *need, int32_t wanted,
+                          uint16_t *counts) {
     int32_t room = measure_room(sms, *need, counts);
     if (room == 0) return 0;
     if (room > wanted) share_out(counts, sms->lanes, wanted, need->blocks_per_sm);
@@ -109,8 +111,8 @@ AVX2 static int32_t place(sf_sms *sms, const sf_need *need, int32_t wanted, uint
     return room < wanted ? room : wanted;
 }
 
-AVX2 static void release(sf_sms *sms, const sf_need *need, const uint16_t *counts) {
-    sf_need own = *need;
+AVX2 static void release(sf_sms *sms, const sf_block_need *need, const uint16_t *counts) {
+    sf_block_need own = *need;
     for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm += SF_LANE_GROUP) {
         group count = load(&counts[sm]);
         for (int resource = 0; resource < SF_RESOURCES; resource++)

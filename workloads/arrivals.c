@@ -111,7 +111,7 @@ bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next) {
     int32_t model = request ? request->model : arrivals->next->model;
     if (model == SF_BY_SHARE) model = (int32_t)gsl_ran_discrete(arrivals->picks, arrivals->shares);
     const sf_steps *steps = &arrivals->workload->models[model].steps;
-    sf_steps_draw(steps, (sf_row){process->trace, request}, arrivals->models[model].steps,
+    sf_steps_draw(steps, (sf_request_row){process->trace, request}, arrivals->models[model].steps,
                   arrivals->phases);
     *next = (sf_arrival){.arrival_ns = schedule->next_ns,
                          .model = model,

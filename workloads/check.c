@@ -8,7 +8,7 @@ static bool check_stages(const sf_workload *workload, const sf_model *model, int
     const sf_profile *profile = &model->profiles[index];
     for (int32_t i = 0; i < profile->stage_count; i++) {
         if (sf_device_check_stage(device, &profile->stages[i], error)) continue;
-        const sf_section *section = sf_outline_model(workload->outline, model->name);
+        const sf_section *section = sf_sections_model(workload->sections, model->name);
         const sf_entry *entry = sf_profile_entry(section, model, index);
         if (!entry && !model->supplied)
             return sf_refuse(section, NULL, error, "model \"%.200s\" %s", model->name,

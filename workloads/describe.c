@@ -199,7 +199,7 @@ uint64_t sf_workload_hash(const sf_workload *workload) {
 
 bool sf_workload_describe(const sf_workload *workload, sf_settings *options, sf_settings *inputs,
                           sf_error *error) {
-    const sf_section *section = &workload->outline->workload;
+    const sf_section *section = &workload->sections->workload;
     const sf_process *process = &workload->arrivals;
     bool ok = put_entries(options, section, error) &&
               put_numbers(options, section, sf_workload_keys, workload, error) &&
@@ -208,7 +208,7 @@ bool sf_workload_describe(const sf_workload *workload, sf_settings *options, sf_
               put_hash(inputs, NULL, "arrivals", hash_process(process), error);
     for (int32_t i = 0; ok && i < workload->model_count; i++) {
         const sf_model *model = &workload->models[i];
-        ok = describe_model(sf_outline_model(workload->outline, model->name), model, options,
+        ok = describe_model(sf_sections_model(workload->sections, model->name), model, options,
                             inputs, error);
     }
     return ok;

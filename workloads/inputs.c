@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 // Holds one of the three.
-typedef struct sf_input {
+typedef struct sf_loaded_input {
     uint64_t request; // a hash of what was asked for
     bool ready;
     char *text;
     sf_profile profile;
     sf_arrival_trace trace;
-} sf_input;
+} sf_loaded_input;
 
 static uint64_t hash_request(const char *kind, const char *name, const sf_settings *keys) {
     uint64_t hash = sf_hash_text(sf_hash_text(SF_HASH_START, kind), name);
@@ -23,12 +23,12 @@ static uint64_t hash_request(const char *kind, const char *name, const sf_settin
 }
 
 // The input that is ready for this request, else a new, empty one.
-static sf_input *find(sf_inputs *inputs, uint64_t request, sf_error *error) {
+static sf_loaded_input *find(sf_inputs *inputs, uint64_t request, sf_error *error) {
     for (size_t i = 0; i < inputs->count; i++)
         if (inputs->items[i]->request == request && inputs->items[i]->ready)
             return inputs->items[i];
     bool has_room = SF_RESERVE(inputs->items, inputs->capacity, inputs->count + 1);
-    sf_input *input = has_room ? calloc(1, sizeof *input) : NULL;
+    sf_loaded_input *input = has_room ? calloc(1, sizeof *input) : NULL;
     if (!input) {
         sf_no_memory(error);
         return NULL;
@@ -38,7 +38,7 @@ static sf_input *find(sf_inputs *inputs, uint64_t request, sf_error *error) {
 }
 
 const char *sf_inputs_text(sf_inputs *inputs, const char *path, sf_error *error) {
-    sf_input *input = find(inputs, hash_request("text", path, NULL), error);
+    sf_loaded_input *input = find(inputs, hash_request("text", path, NULL), error);
     if (!input) return NULL;
     if (!input->ready) input->text = sf_ini_load(path, error);
     input->ready = input->text;
@@ -47,7 +47,7 @@ const char *sf_inputs_text(sf_inputs *inputs, const char *path, sf_error *error)
 
 sf_profile *sf_inputs_profile(sf_inputs *inputs, const char *path, const sf_settings *keys,
                               const sf_warnings *warnings, sf_error *error) {
-    sf_input *input = find(inputs, hash_request("profile", path, keys), error);
+    sf_loaded_input *input = find(inputs, hash_request("profile", path, keys), error);
     if (!input) return NULL;
     if (!input->ready)
         input->ready =
@@ -60,7 +60,7 @@ sf_profile *sf_inputs_supplied(sf_inputs *inputs, const sf_model *model, int32_t
     uint64_t request = hash_request("supplied", model->name, NULL);
     request = sf_hash_text(sf_hash_text(request, model->torch), model->input);
     request = sf_hash_text(request, model->profile_names[index]);
-    sf_input *input = find(inputs, sf_hash_text(request, model->plugin), error);
+    sf_loaded_input *input = find(inputs, sf_hash_text(request, model->plugin), error);
     if (!input) return NULL;
     sf_supplier supplier = inputs->supplier;
     if (!input->ready)
@@ -74,7 +74,7 @@ sf_profile *sf_inputs_repeated(sf_inputs *inputs, const sf_stage *kernel, int64_
     sf_stage stage = *kernel;
     uint64_t shape = sf_profile_hash(&(sf_profile){&stage, 1});
     uint64_t request = sf_hash_integer(hash_request("repeated", kernel->name, NULL), count);
-    sf_input *input = find(inputs, sf_hash_integer(request, (int64_t)shape), error);
+    sf_loaded_input *input = find(inputs, sf_hash_integer(request, (int64_t)shape), error);
     if (!input) return NULL;
     while (input->profile.stage_count < count)
         if (!sf_profile_add(&input->profile, kernel, error)) return NULL;
@@ -87,7 +87,7 @@ const sf_arrival_trace *sf_inputs_trace(sf_inputs *inputs, const char *path,
                                         const sf_warnings *warnings, sf_error *error) {
     uint64_t request = hash_request("trace", path, keys);
     for (size_t i = 0; columns[i]; i++) request = sf_hash_text(request, columns[i]);
-    sf_input *input = find(inputs, request, error);
+    sf_loaded_input *input = find(inputs, request, error);
     if (!input) return NULL;
     if (!input->ready)
         input->ready = sf_arrival_trace_read(path, keys, columns, &input->trace, warnings, error);
@@ -96,7 +96,7 @@ const sf_arrival_trace *sf_inputs_trace(sf_inputs *inputs, const char *path,
 
 void sf_inputs_free(sf_inputs *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
-        sf_input *input = inputs->items[i];
+        sf_loaded_input *input = inputs->items[i];
         free(input->text);
         sf_profile_free(&input->profile);
         sf_arrival_trace_free(&input->trace);

@@ -19,7 +19,7 @@ typedef struct sf_inputs {
     sf_supplier supplier;
     bool arrivals_optional; // the jobs come from elsewhere, so a workload need not describe any
     sf_whole_traces wholes; // not yet reported
-    struct sf_input **items;
+    struct sf_loaded_input **items;
     size_t count, capacity;
 } sf_inputs;
 

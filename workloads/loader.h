@@ -1,9 +1,9 @@
 // The parts of loading a workload, in the order in which they are called. Each takes out of its
-// section the keys that an override has made void, so that what stays in the outline is in effect.
+// section the keys that an override has made void, so that what stays in the sections is in effect.
 #ifndef SF_WORKLOADS_LOADER_H
 #define SF_WORKLOADS_LOADER_H
 
-#include "workloads/outline.h"
+#include "workloads/sections.h"
 #include "workloads/workload.h"
 
 typedef struct sf_loader {

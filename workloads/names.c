@@ -34,7 +34,7 @@ static const char *suggest_model(const sf_workload *workload, sf_suggestion *sug
 static bool place_name(const sf_workload *workload, const char *name, int32_t *model,
                        sf_error *error) {
     if ((*model = sf_match_name(workload, name)) >= 0) return true;
-    const sf_section *section = &workload->outline->workload;
+    const sf_section *section = &workload->sections->workload;
     const char *rule = workload->unmatched;
     if (!rule || strcasecmp(rule, "refuse") == 0)
         return sf_refuse(section, sf_section_find(section, "arrivals"), error,
@@ -190,7 +190,7 @@ static bool add_task(load *sum, const sf_task *task, const char *model, sf_error
 static bool write_load(sf_workload *workload, sf_model *model, const load *sum, sf_error *error) {
     if (!sum->first || strcmp(sum->arrivals, "trace") == 0) return true;
     const sf_process *shared = &workload->arrivals;
-    sf_section *section = sf_outline_model(workload->outline, model->name);
+    sf_section *section = sf_sections_model(workload->sections, model->name);
     const char *key = strcmp(sum->arrivals, "closed") == 0 ? "clients" : "rate";
     bool is_timed = shared->trace->request_count == 0 && shared->trace->duration_ns > 0 &&
                     sf_process_follows(shared);
@@ -204,7 +204,7 @@ static bool write_load(sf_workload *workload, sf_model *model, const load *sum, 
 }
 
 static bool sum_tasks(const sf_workload *workload, load *sums, sf_error *error) {
-    const sf_section *section = &workload->outline->workload;
+    const sf_section *section = &workload->sections->workload;
     const sf_entry *column = sf_section_find(section, "model_column");
     bool by_model = column && strcasecmp(column->value, "model_name") == 0;
     const sf_arrival_trace *trace = workload->arrivals.trace;

@@ -1,7 +1,7 @@
 // Finds a model's profiles: supplied by its own code, read from files, or synthetic.
 #include "base/array.h"
 #include "base/shipped.h"
-#include "traces/database/recorded.h"
+#include "database/recorded.h"
 #include "workloads/keys.h"
 #include "workloads/loader.h"
 

@@ -94,14 +94,14 @@ static double draw(const sf_quantity *quantity, gsl_rng *stream) {
     return round(gsl_ran_lognormal(stream, log(first) - second * second / 2, second));
 }
 
-int64_t sf_quantity_value(const sf_quantity *quantity, sf_row row, gsl_rng *stream) {
+int64_t sf_quantity_value(const sf_quantity *quantity, sf_request_row row, gsl_rng *stream) {
     if (quantity->kind == SF_CONSTANT) return (int64_t)quantity->parameters[0];
     if (quantity->kind == SF_COLUMN)
         return sf_request_value(row.trace, row.request, quantity->column_index);
     return (int64_t)fmin(fmax(draw(quantity, stream), 1), SF_LARGEST_QUANTITY);
 }
 
-double sf_quantity_mean(const sf_quantity *quantity, sf_row row) {
+double sf_quantity_mean(const sf_quantity *quantity, sf_request_row row) {
     if (quantity->kind == SF_COLUMN) return (double)sf_quantity_value(quantity, row, NULL);
     if (quantity->kind == SF_DRAW_UNIFORM)
         return (quantity->parameters[0] + quantity->parameters[1]) / 2;

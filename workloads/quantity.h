@@ -26,10 +26,10 @@ typedef struct sf_quantity {
 } sf_quantity;
 
 // A job's row of an arrival trace; {0} if it has none.
-typedef struct sf_row {
+typedef struct sf_request_row {
     const sf_arrival_trace *trace;
     const sf_request *request;
-} sf_row;
+} sf_request_row;
 
 // Text that is neither a number nor a distribution names a column.
 bool sf_quantity_parse(const char *text, sf_quantity *quantity, sf_error *error);
@@ -39,10 +39,10 @@ static inline bool sf_quantity_is_drawn(const sf_quantity *quantity) {
 }
 
 // A draw is at least 1.
-int64_t sf_quantity_value(const sf_quantity *quantity, sf_row row, gsl_rng *stream);
+int64_t sf_quantity_value(const sf_quantity *quantity, sf_request_row row, gsl_rng *stream);
 
 // A distribution's mean, else the value.
-double sf_quantity_mean(const sf_quantity *quantity, sf_row row);
+double sf_quantity_mean(const sf_quantity *quantity, sf_request_row row);
 
 // A generator of its own for each `use` and `model` (or NULL), so that a change to one leaves the
 // others' numbers as they were. NULL if memory runs out.

@@ -23,7 +23,7 @@ sf_phase sf_term_choice(const sf_steps *steps, int32_t term, int64_t size, int32
                       count < 0 ? typical.steps : count);
 }
 
-void sf_steps_draw(const sf_steps *steps, sf_row row, gsl_rng *stream, sf_phase *phases) {
+void sf_steps_draw(const sf_steps *steps, sf_request_row row, gsl_rng *stream, sf_phase *phases) {
     for (int32_t i = 0; i < steps->term_count; i++) {
         int64_t size = sf_quantity_value(&steps->terms[i].size, row, stream);
         int64_t count = sf_quantity_value(&steps->terms[i].count, row, stream);
@@ -43,7 +43,7 @@ typedef struct census {
     int64_t oversized[SF_MOST_TERMS], largest[SF_MOST_TERMS];
 } census;
 
-static bool check_value(const sf_quantity *quantity, sf_row row, sf_error *error) {
+static bool check_value(const sf_quantity *quantity, sf_request_row row, sf_error *error) {
     if (quantity->kind != SF_COLUMN) return true;
     int64_t value = sf_quantity_value(quantity, row, NULL);
     if (value == SF_NO_VALUE) return sf_bad_input(error, "it has no \"%.200s\"", quantity->column);
@@ -52,7 +52,7 @@ static bool check_value(const sf_quantity *quantity, sf_row row, sf_error *error
                         SF_LARGEST_QUANTITY);
 }
 
-static bool count_job(census *sums, sf_row row, sf_error *error) {
+static bool count_job(census *sums, sf_request_row row, sf_error *error) {
     sf_steps *steps = sums->steps;
     double total = 0;
     for (int32_t i = 0; i < steps->term_count; i++) {
@@ -79,7 +79,7 @@ static bool count_requests(census *sums, const sf_process *process, int32_t mode
     for (int64_t i = 0; i < process->jobs; i++) {
         const sf_request *request = &process->requests[i];
         if ((request->model == model || request->model == SF_BY_SHARE) &&
-            !count_job(sums, (sf_row){process->trace, request}, error))
+            !count_job(sums, (sf_request_row){process->trace, request}, error))
             return sf_fail_at(error, "request %" PRId64 " of the trace", request->source_row + 1);
     }
     return true;
@@ -90,7 +90,7 @@ static bool count_draws(census *sums, sf_error *error) {
     for (int32_t i = 0; i < sums->steps->term_count; i++)
         drawn |= sf_quantity_is_drawn(&sums->steps->terms[i].size);
     for (int i = 0; i < (drawn ? SIZE_DRAWS : 1); i++)
-        if (!count_job(sums, (sf_row){0}, error)) return false;
+        if (!count_job(sums, (sf_request_row){0}, error)) return false;
     return true;
 }
 
@@ -134,7 +134,7 @@ bool sf_steps_settle(const sf_loader *loader, sf_workload *workload, int32_t ind
     sf_model *model = &workload->models[index];
     if (model->steps.term_count == 0) return true;
     sf_error *error = loader->error;
-    const sf_section *section = sf_outline_model(workload->outline, model->name);
+    const sf_section *section = sf_sections_model(workload->sections, model->name);
     const sf_entry *entry = sf_section_find(section, "steps");
     const sf_process *process = model->arrivals ? model->arrivals : &workload->arrivals;
     const char *column = first_column(&model->steps);

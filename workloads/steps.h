@@ -44,7 +44,7 @@ typedef struct sf_steps {
 sf_phase sf_term_choice(const sf_steps *steps, int32_t term, int64_t size, int32_t count);
 
 // Fills a phase for each term.
-void sf_steps_draw(const sf_steps *steps, sf_row row, gsl_rng *stream, sf_phase *phases);
+void sf_steps_draw(const sf_steps *steps, sf_request_row row, gsl_rng *stream, sf_phase *phases);
 
 // How many steps through the profile a job has, on average.
 double sf_mean_steps(const sf_steps *steps, int32_t profile);

@@ -68,7 +68,7 @@ static bool add_source(traffic *t, sf_process *process, sf_section *section, int
 
 // With no shared process, [workload] gives the models a length and, as an override, a total rate.
 static void drop_shared_keys(const traffic *t) {
-    sf_section *section = &t->workload->outline->workload;
+    sf_section *section = &t->workload->sections->workload;
     for (size_t i = section->count; i-- > 0;) {
         sf_entry *entry = &section->entries[i];
         const char *key = entry->key;
@@ -83,7 +83,7 @@ static void drop_shared_keys(const traffic *t) {
 
 static bool read_shared(traffic *t) {
     sf_workload *workload = t->workload;
-    sf_section *section = &workload->outline->workload;
+    sf_section *section = &workload->sections->workload;
     sf_process *shared = &workload->arrivals;
     if (!has_sharers(workload)) drop_shared_keys(t);
     if (!sf_process_load(t->loader, section, workload->models, workload->model_count, shared))
@@ -100,7 +100,7 @@ static bool read_shared(traffic *t) {
 
 static bool read_own(traffic *t, int32_t index) {
     sf_model *model = &t->workload->models[index];
-    sf_section *section = sf_outline_model(t->workload->outline, model->name);
+    sf_section *section = sf_sections_model(t->workload->sections, model->name);
     if (!sf_process_load(t->loader, section, model, 1, model->arrivals)) return false;
     if (!sf_section_find(section, "seed")) model->arrivals->seed = t->workload->seed;
     return add_source(t, model->arrivals, section, index);
@@ -154,7 +154,7 @@ static double total_rate(const traffic *t) {
 }
 
 static bool scale_own_rates(const traffic *t) {
-    const sf_section *section = &t->workload->outline->workload;
+    const sf_section *section = &t->workload->sections->workload;
     double total = total_rate(t);
     if (total == 0 || isinf(total))
         return sf_refuse(section, sf_section_find(section, "rate"), t->loader->error,
@@ -208,7 +208,7 @@ static void warn_of_unused_shares(const traffic *t) {
     for (int32_t i = 0; i < t->workload->model_count; i++) {
         const sf_model *model = &t->workload->models[i];
         const sf_entry *share =
-            sf_section_find(sf_outline_model(t->workload->outline, model->name), "share");
+            sf_section_find(sf_sections_model(t->workload->sections, model->name), "share");
         if (share && share->line == 0)
             sf_warn(t->loader->warnings, "%s.share is unused: the trace names each job's model",
                     model->name);
@@ -247,7 +247,7 @@ static bool load(traffic *t) {
     if (!read_shared(t)) return false;
     for (int32_t i = 0; i < workload->model_count; i++)
         if (workload->models[i].arrivals && !read_own(t, i)) return false;
-    const sf_section *section = &workload->outline->workload;
+    const sf_section *section = &workload->sections->workload;
     if (t->count == 0)
         return sf_refuse(section, sf_section_find(section, "arrivals"), t->loader->error,
                          "no request of the trace goes to a model; check each `match`");

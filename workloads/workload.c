@@ -5,33 +5,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool read_outline(const sf_loader *loader, const char *name, const sf_settings *overrides,
-                         sf_workload *workload) {
+static bool read_sections(const sf_loader *loader, const char *name, const sf_settings *overrides,
+                          sf_workload *workload) {
     sf_error *error = loader->error;
     workload->path = sf_shipped_find("examples", name, ".ini", error);
     if (workload->path) workload->text = sf_inputs_text(loader->inputs, workload->path, error);
     if (!workload->text) return false;
-    sf_outline *outline = workload->outline = calloc(1, sizeof *outline);
-    if (!outline) return sf_no_memory(error);
-    if (!sf_outline_read(outline, workload->path, workload->text, error)) return false;
+    sf_sections *sections = workload->sections = calloc(1, sizeof *sections);
+    if (!sections) return sf_no_memory(error);
+    if (!sf_sections_read(sections, workload->path, workload->text, error)) return false;
     for (size_t i = 0; overrides && i < overrides->count; i++)
-        if (!sf_outline_override(outline, overrides->items[i].key, overrides->items[i].value,
-                                 error))
+        if (!sf_sections_override(sections, overrides->items[i].key, overrides->items[i].value,
+                                  error))
             return false;
     return true;
 }
 
 static bool read_models(const sf_loader *loader, sf_workload *workload) {
-    const sf_outline *outline = workload->outline;
-    workload->models = calloc(outline->model_count, sizeof *workload->models);
+    const sf_sections *sections = workload->sections;
+    workload->models = calloc(sections->model_count, sizeof *workload->models);
     if (!workload->models) return sf_no_memory(loader->error);
     int exact = false;
-    if (!sf_section_fill(&outline->workload, sf_estimate_key, &exact, loader->error)) return false;
-    for (size_t i = 0; i < outline->model_count; i++) {
+    if (!sf_section_fill(&sections->workload, sf_estimate_key, &exact, loader->error)) return false;
+    for (size_t i = 0; i < sections->model_count; i++) {
         sf_model *model = &workload->models[workload->model_count++];
         int own_exact = exact;
-        if (!sf_model_load(loader, &outline->models[i], model) ||
-            !sf_section_fill(&outline->models[i], sf_estimate_key, &own_exact, loader->error))
+        if (!sf_model_load(loader, &sections->models[i], model) ||
+            !sf_section_fill(&sections->models[i], sf_estimate_key, &own_exact, loader->error))
             return false;
         model->steps.exact = own_exact;
     }
@@ -53,7 +53,7 @@ static bool settle_steps(const sf_loader *loader, sf_workload *workload) {
 static bool read_profiles(const sf_loader *loader, sf_workload *workload) {
     for (int32_t i = 0; i < workload->model_count; i++) {
         sf_model *model = &workload->models[i];
-        if (!sf_model_load_profiles(loader, sf_outline_model(workload->outline, model->name),
+        if (!sf_model_load_profiles(loader, sf_sections_model(workload->sections, model->name),
                                     model))
             return false;
     }
@@ -77,8 +77,8 @@ bool sf_workload_load_from(sf_inputs *inputs, const char *name, const sf_setting
     const sf_warnings caveats = {keep_caveat, &(caveat_keeper){workload, warnings}};
     const sf_loader loader = {inputs, warnings, error, &caveats};
     // Profiles come last: they are slow to read or capture, and a typing mistake should not wait.
-    bool ok = read_outline(&loader, name, overrides, workload) &&
-              sf_section_fill(&workload->outline->workload, sf_workload_keys, workload, error) &&
+    bool ok = read_sections(&loader, name, overrides, workload) &&
+              sf_section_fill(&workload->sections->workload, sf_workload_keys, workload, error) &&
               read_models(&loader, workload) && sf_traffic_load(&loader, workload) &&
               settle_steps(&loader, workload) && read_profiles(&loader, workload);
     sf_whole_traces_report(&inputs->wholes, warnings);
@@ -103,8 +103,8 @@ void sf_workload_free(sf_workload *workload) {
     free(workload->arrivals.requests);
     free(workload->unmatched);
     sf_settings_free(&workload->caveats);
-    if (workload->outline) sf_outline_free(workload->outline);
-    free(workload->outline);
+    if (workload->sections) sf_sections_free(workload->sections);
+    free(workload->sections);
     free(workload->path);
     sf_inputs_free(&workload->own_inputs);
     for (size_t i = 0; i < workload->own_count; i++) free(workload->own_stages[i]);

@@ -20,7 +20,7 @@ typedef struct sf_workload {
     int64_t warmup;
     sf_settings caveats; // keys only: how its jobs fall short of the traffic that it describes
 
-    struct sf_outline *outline; // the keys as they were written
+    struct sf_sections *sections; // the keys as they were written
     sf_inputs own_inputs;
     sf_stage **own_stages; // of the profiles that were adapted
     size_t own_count, own_capacity;

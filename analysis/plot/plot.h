@@ -10,7 +10,7 @@ typedef struct sf_plot_options {
     const char *metric; // a latency's name, or NULL for the kind's own choice
     bool by_model;      // a panel for each model
     const char *model;  // only this model's jobs, or NULL
-    sf_window window;
+    sf_time_range window;
 } sf_plot_options;
 
 typedef struct sf_plot {

@@ -53,8 +53,8 @@ static bool add_run(const sf_plot *plot, const sf_legend *legend, size_t index, 
     const sf_stored_run *run = &summary->run;
     sf_job_span span;
     if (!sf_job_span_read(plot->database, run->id, 0, &span, error)) return false;
-    sf_window window = {sf_max(span.first_arrival_ns, plot->options.window.from_ns),
-                        sf_min(summary->last_outcome_ns, plot->options.window.until_ns)};
+    sf_time_range window = {sf_max(span.first_arrival_ns, plot->options.window.from_ns),
+                            sf_min(summary->last_outcome_ns, plot->options.window.until_ns)};
     if (window.from_ns >= window.until_ns) return true;
     figure->x.low = fmin(figure->x.low, (double)window.from_ns / 1e9);
     figure->x.high = fmax(figure->x.high, (double)window.until_ns / 1e9);

@@ -14,7 +14,7 @@ typedef float cell[SF_COLOURS]; // the block time of each colour, in cells
 
 typedef struct raster {
     const sf_stored_run *run;
-    sf_window window;
+    sf_time_range window;
     cell (*sms)[CELLS];
     size_t sm_count, sm_capacity;
     int64_t owners[SF_COLOURS]; // the model of each colour, or in a run of one model its job
@@ -36,7 +36,7 @@ static int colour_of(raster *image, int32_t model, int64_t job) {
 }
 
 static double position_of(const raster *image, int64_t time_ns) {
-    const sf_window *window = &image->window;
+    const sf_time_range *window = &image->window;
     return CELLS *
            (double)(sf_clamp(time_ns, window->from_ns, window->until_ns) - window->from_ns) /
            (double)(window->until_ns - window->from_ns);
@@ -104,7 +104,7 @@ static void draw(const sf_plot *plot, const raster *image, sf_figure *figure) {
 }
 
 static bool choose_window(const sf_plot *plot, raster *image, sf_error *error) {
-    sf_window asked = plot->options.window, *window = &image->window;
+    sf_time_range asked = plot->options.window, *window = &image->window;
     if (asked.from_ns == 0 || asked.until_ns == INT64_MAX) {
         if (!sf_block_window(plot->database, image->run->id, asked.from_ns, USUAL_JOBS, window,
                              error))

@@ -146,7 +146,8 @@ static bool launch_gated(sf_ahead *ahead, guess *one, sf_error *error) {
     ahead->launched++;
     return SF_CU(error, cuStreamWaitValue32, lane->target.stream,
                  sf_cuda_address(&lane->words->released), one->mark, CU_STREAM_WAIT_VALUE_GEQ) &&
-           sf_slice_launch(sf_programs_slice(ahead->programs, &one->launch), lane->target, error) &&
+           sf_gpu_slice_launch(sf_programs_slice(ahead->programs, &one->launch), lane->target,
+                               error) &&
            sf_lane_mark(lane, error);
 }
 

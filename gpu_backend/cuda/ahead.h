@@ -7,8 +7,8 @@
 #ifndef SF_GPU_BACKEND_CUDA_AHEAD_H
 #define SF_GPU_BACKEND_CUDA_AHEAD_H
 
-#include "gpu_backend/cuda/lanes.h"
 #include "gpu_backend/cuda/programs.h"
+#include "gpu_backend/cuda/streams.h"
 
 typedef struct sf_ahead sf_ahead;
 

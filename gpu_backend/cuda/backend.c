@@ -2,7 +2,7 @@
 #include "base/array.h"
 #include "base/units.h"
 #include "gpu_backend/cuda/ahead.h"
-#include "gpu_backend/cuda/alarm.h"
+#include "gpu_backend/cuda/fault_watch.h"
 #include "gpu_backend/cuda/kernel_log.h"
 #include "gpu_backend/cuda/payload.h"
 #include "gpu_backend/options.h"
@@ -23,8 +23,8 @@ typedef struct gpu {
     sf_cuda_card card;
     sf_kernels kernels;
     sf_sources sources;
-    sf_nvml *nvml;   // or NULL
-    sf_alarm *alarm; // or NULL
+    sf_nvml *nvml;               // or NULL
+    sf_fault_watch *fault_watch; // or NULL
 
     // One run's.
     sf_programs programs;
@@ -51,7 +51,7 @@ static void sleep_for(int64_t ns) {
 
 // Gives up on the GPU if it is still busy after DRAIN_NS. It does wait for the driver's answers.
 static bool drain(gpu *g, const sf_warnings *warnings, sf_error *error) {
-    sf_alarm_watch(g->alarm, NULL);
+    sf_fault_watch_watch(g->fault_watch, NULL);
     if (g->ahead) sf_ahead_finish(g->ahead, warnings);
     int64_t until_ns = sf_clock_ns() + DRAIN_NS;
     while (!sf_cuda.stuck) {
@@ -106,7 +106,7 @@ static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
 static bool start(sf_backend *backend, sf_event_sink sink, sf_error *error) {
     gpu *g = gpu_of(backend);
     g->other_processes = sf_nvml_other_processes(g->nvml);
-    sf_alarm_watch(g->alarm, &g->lanes);
+    sf_fault_watch_watch(g->fault_watch, &g->lanes);
     if (!enter(error)) return false;
     g->zero_ns = sf_clock_ns();
     return !g->kernel_log || sf_kernel_log_start(g->kernel_log, sink, &g->zero_ns, error);
@@ -118,7 +118,7 @@ static int64_t now_ns(sf_backend *backend) {
 
 static bool launch_slice(gpu *g, const sf_launch *launch, sf_target target, sf_error *error) {
     if (g->kernel_log) return sf_kernel_log_launch(g->kernel_log, launch, target, error);
-    return sf_slice_launch(sf_programs_slice(&g->programs, launch), target, error);
+    return sf_gpu_slice_launch(sf_programs_slice(&g->programs, launch), target, error);
 }
 
 // A write after a launch holds its hardware queue until the launch ends. A lone stand-in needs
@@ -178,7 +178,7 @@ static bool check_health(gpu *g, int64_t clock_ns, sf_error *error) {
     if (clock_ns - sf_max(g->progress_ns, g->checked_ns) < PATIENCE_NS) return true;
     g->checked_ns = clock_ns;
     bool idle;
-    if (!sf_alarm_query(g->alarm, &g->lanes, &idle, error))
+    if (!sf_fault_watch_query(g->fault_watch, &g->lanes, &idle, error))
         return sf_fail(error, "a kernel failed on the GPU: %s; compute-sanitizer can find which",
                        error->message);
     int64_t quiet_ns = clock_ns - g->progress_ns;
@@ -235,7 +235,7 @@ static void close_backend(sf_backend *backend) {
     gpu *g = gpu_of(backend);
     enter(&(sf_error){0});
     discard_run(g);
-    sf_alarm_close(g->alarm);
+    sf_fault_watch_close(g->fault_watch);
     sf_nvml_close(g->nvml);
     sf_kernels_close(&g->kernels);
     free(g->sources.captures);
@@ -262,7 +262,7 @@ sf_backend *sf_gpu_open(const sf_gpu_config *config, const sf_warnings *warnings
         return NULL;
     }
     g->nvml = sf_nvml_open(g->card.bus_id);
-    g->alarm = sf_alarm_open(g->nvml);
+    g->fault_watch = sf_fault_watch_open(g->nvml);
     sf_cuda_card_compare(&g->card, config->device, warnings);
     if (sf_cuda.connections != config->connections)
         sf_warn(warnings,

@@ -16,7 +16,7 @@ typedef struct timed {
 
 // A real stage, launched by itself so that its module can be told where to stamp.
 typedef struct single {
-    sf_slice slice;
+    sf_gpu_slice slice;
     CUdeviceptr pointer; // its module's sf_block_stamps, or 0
 } single;
 
@@ -79,7 +79,8 @@ static bool build_singles(layout *entry, const sf_graph *graph, sf_error *error)
     entry->single_count = graph->node_count;
     for (int32_t i = 0; i < graph->node_count; i++) {
         entry->singles[i].pointer = find_stamp_pointer(&graph->nodes[i]);
-        if (!sf_slice_build(&entry->singles[i].slice, graph, (sf_cut){i, 1}, SF_ONE_COPY, error))
+        if (!sf_gpu_slice_build(&entry->singles[i].slice, graph, (sf_cut){i, 1}, SF_ONE_COPY,
+                                error))
             return false;
     }
     return true;
@@ -145,8 +146,8 @@ static bool aim_stand_ins(sf_kernel_log *log, const sf_launch *launch, sf_cut cu
     return point(target, cursor, stamps - (size_t)before[0] * sizeof(sf_stamp), error);
 }
 
-static bool launch_timed(sf_kernel_log *log, const sf_slice *slice, timed what, sf_target target,
-                         sf_error *error) {
+static bool launch_timed(sf_kernel_log *log, const sf_gpu_slice *slice, timed what,
+                         sf_target target, sf_error *error) {
     if (!SF_RESERVE(log->timed, log->timed_capacity, log->timed_count + 1))
         return sf_no_memory(error);
     log->timed[log->timed_count] = what;
@@ -171,10 +172,10 @@ static bool launch_single(sf_kernel_log *log, const sf_launch *launch, int32_t s
 bool sf_kernel_log_launch(sf_kernel_log *log, const sf_launch *launch, sf_target target,
                           sf_error *error) {
     const sf_built_program *built = &log->programs->items[launch->program];
-    const sf_slice *slice = sf_programs_slice(log->programs, launch);
+    const sf_gpu_slice *slice = sf_programs_slice(log->programs, launch);
     sf_cut cut = built->program->cuts[launch->cut];
     if (!built->captured && !aim_stand_ins(log, launch, cut, target, error)) return false;
-    if (!built->captured || !launch->logged) return sf_slice_launch(slice, target, error);
+    if (!built->captured || !launch->logged) return sf_gpu_slice_launch(slice, target, error);
     if (!log->layouts[launch->program].singles)
         return launch_timed(log, slice, (timed){launch->job, launch->step, cut}, target, error);
     for (int32_t i = 0; i < cut.stages; i++)
@@ -238,7 +239,7 @@ void sf_kernel_log_close(sf_kernel_log *log) {
     for (int32_t i = 0; log->layouts && i < log->programs->count; i++) {
         layout *entry = &log->layouts[i];
         for (int32_t stage = 0; stage < entry->single_count; stage++)
-            sf_slice_free(&entry->singles[stage].slice);
+            sf_gpu_slice_free(&entry->singles[stage].slice);
         free(entry->singles);
         free(entry->stamps_before);
     }

@@ -12,14 +12,15 @@
 enum { WARM_PASSES = 4, TIMED_PASSES = 7 };
 
 static bool run_passes(const sf_graph *graph, sf_error *error) {
-    sf_slice whole = {0};
-    bool ran = sf_slice_build(&whole, graph, (sf_cut){0, graph->node_count}, SF_ONE_COPY, error);
+    sf_gpu_slice whole = {0};
+    bool ran =
+        sf_gpu_slice_build(&whole, graph, (sf_cut){0, graph->node_count}, SF_ONE_COPY, error);
     for (int pass = 0; ran && pass < WARM_PASSES; pass++)
-        ran = sf_slice_launch(&whole, (sf_target){0}, error);
+        ran = sf_gpu_slice_launch(&whole, (sf_target){0}, error);
     for (int pass = 0; ran && pass < TIMED_PASSES; pass++)
         ran = sf_tracer_launch(&whole, (sf_target){0}, (uint64_t)pass, error);
     ran = ran && sf_cuda_synchronize(error);
-    sf_slice_free(&whole);
+    sf_gpu_slice_free(&whole);
     return ran;
 }
 

@@ -42,8 +42,8 @@ static bool build_replica(sf_built_program *built, const sf_stand_in_kit *kit, i
     if (!replica->slices) return sf_no_memory(error);
     if (!make_graph(built, kit, index, &replica->graph, error)) return false;
     for (int32_t cut = 0; cut < built->cut_count; cut++)
-        if (!sf_slice_build(&replica->slices[cut], &replica->graph, built->program->cuts[cut],
-                            uploads, error))
+        if (!sf_gpu_slice_build(&replica->slices[cut], &replica->graph, built->program->cuts[cut],
+                                uploads, error))
             return false;
     return true;
 }
@@ -116,7 +116,7 @@ static void free_program(sf_built_program *built) {
     for (int32_t i = 0; i < built->replica_count; i++) {
         sf_built_replica *replica = &built->replicas[i];
         for (int32_t cut = 0; replica->slices && cut < built->cut_count; cut++)
-            sf_slice_free(&replica->slices[cut]);
+            sf_gpu_slice_free(&replica->slices[cut]);
         free(replica->slices);
         sf_graph_free(&replica->graph);
     }

@@ -8,7 +8,7 @@
 
 typedef struct sf_built_replica {
     sf_graph graph;
-    sf_slice *slices; // by cut
+    sf_gpu_slice *slices; // by cut
 } sf_built_replica;
 
 typedef struct sf_built_program {
@@ -42,8 +42,8 @@ sf_gpu_capture *sf_sources_find(const sf_sources *sources, const char *model,
 bool sf_programs_build(sf_programs *programs, const sf_plan *plan, const sf_sources *sources,
                        const sf_uploads *uploads, sf_error *error);
 
-static inline const sf_slice *sf_programs_slice(const sf_programs *programs,
-                                                const sf_launch *launch) {
+static inline const sf_gpu_slice *sf_programs_slice(const sf_programs *programs,
+                                                    const sf_launch *launch) {
     return &programs->items[launch->program].replicas[launch->replica].slices[launch->cut];
 }
 

@@ -37,7 +37,8 @@ static bool add_nodes(CUgraph part, const sf_graph *graph, sf_cut cut, CUgraphNo
 }
 
 // Without the flag USE_NODE_PRIORITY, a graph takes its stream's priority.
-static bool instantiate(sf_slice *slice, CUgraph part, const sf_uploads *uploads, sf_error *error) {
+static bool instantiate(sf_gpu_slice *slice, CUgraph part, const sf_uploads *uploads,
+                        sf_error *error) {
     for (int32_t i = 0; i < uploads->count; i++) {
         if (!SF_CU(error, cuGraphInstantiateWithFlags, &slice->copies[i], part, 0)) return false;
         slice->copy_count++;
@@ -46,8 +47,8 @@ static bool instantiate(sf_slice *slice, CUgraph part, const sf_uploads *uploads
     return true;
 }
 
-bool sf_slice_build(sf_slice *slice, const sf_graph *graph, sf_cut cut, const sf_uploads *uploads,
-                    sf_error *error) {
+bool sf_gpu_slice_build(sf_gpu_slice *slice, const sf_graph *graph, sf_cut cut,
+                        const sf_uploads *uploads, sf_error *error) {
     const sf_node *first = &graph->nodes[cut.first_stage];
     if (cut.stages == 1 && first->kind == SF_KERNEL) {
         slice->kernel = first;
@@ -64,7 +65,7 @@ bool sf_slice_build(sf_slice *slice, const sf_graph *graph, sf_cut cut, const sf
     return built;
 }
 
-bool sf_slice_launch(const sf_slice *slice, sf_target target, sf_error *error) {
+bool sf_gpu_slice_launch(const sf_gpu_slice *slice, sf_target target, sf_error *error) {
     if (!slice->kernel)
         return SF_CU(error, cuGraphLaunch,
                      slice->copies[sf_min(target.priority, slice->copy_count - 1)], target.stream);
@@ -85,8 +86,8 @@ bool sf_slice_launch(const sf_slice *slice, sf_target target, sf_error *error) {
                  kernel->extra);
 }
 
-void sf_slice_free(sf_slice *slice) {
+void sf_gpu_slice_free(sf_gpu_slice *slice) {
     for (int32_t i = 0; i < slice->copy_count && !sf_cuda.stuck; i++)
         sf_cuda.cuGraphExecDestroy(slice->copies[i]);
-    *slice = (sf_slice){0};
+    *slice = (sf_gpu_slice){0};
 }

@@ -17,11 +17,11 @@ typedef struct sf_target {
 // The driver rewrites every node of a graph that it launches at another priority than last time,
 // which takes the host far longer than the launch. So a slice can keep a copy for each priority.
 // Start from {0}, and free it after a failure too.
-typedef struct sf_slice {
+typedef struct sf_gpu_slice {
     const sf_node *kernel; // a lone one, launched plainly; or NULL
     CUgraphExec copies[SF_MOST_COPIES];
     int32_t copy_count;
-} sf_slice;
+} sf_gpu_slice;
 
 // A stream of each priority that is to have a copy, from the lowest. They do the uploading.
 typedef struct sf_uploads {
@@ -34,11 +34,11 @@ typedef struct sf_uploads {
 
 // Keeps the edges inside the cut. Those into it are met by running a job's slices in order.
 // The graph outlives the slice.
-bool sf_slice_build(sf_slice *slice, const sf_graph *graph, sf_cut cut, const sf_uploads *uploads,
-                    sf_error *error);
+bool sf_gpu_slice_build(sf_gpu_slice *slice, const sf_graph *graph, sf_cut cut,
+                        const sf_uploads *uploads, sf_error *error);
 
-bool sf_slice_launch(const sf_slice *slice, sf_target target, sf_error *error);
+bool sf_gpu_slice_launch(const sf_gpu_slice *slice, sf_target target, sf_error *error);
 
-void sf_slice_free(sf_slice *slice);
+void sf_gpu_slice_free(sf_gpu_slice *slice);
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef SF_GPU_BACKEND_CUDA_STAMPS_H
 #define SF_GPU_BACKEND_CUDA_STAMPS_H
 
+#include "database/events.h"
 #include "gpu_backend/cuda/kernels.h"
-#include "traces/events.h"
 
 // One kernel's share of the stamps.
 typedef struct sf_stamped {

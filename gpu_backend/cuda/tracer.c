@@ -169,9 +169,10 @@ bool sf_tracer_start(sf_error *error) {
     return false;
 }
 
-bool sf_tracer_launch(const sf_slice *slice, sf_target target, uint64_t launch, sf_error *error) {
+bool sf_tracer_launch(const sf_gpu_slice *slice, sf_target target, uint64_t launch,
+                      sf_error *error) {
     if (!CUPTI(error, cuptiActivityPushExternalCorrelationId, LAUNCH_ID, launch)) return false;
-    bool launched = sf_slice_launch(slice, target, error);
+    bool launched = sf_gpu_slice_launch(slice, target, error);
     cupti.cuptiActivityPopExternalCorrelationId(LAUNCH_ID, &launch);
     return launched;
 }

@@ -20,7 +20,8 @@ typedef struct sf_spans {
 bool sf_tracer_start(sf_error *error);
 
 // Launches the slice. Its spans will carry the number `launch`.
-bool sf_tracer_launch(const sf_slice *slice, sf_target target, uint64_t launch, sf_error *error);
+bool sf_tracer_launch(const sf_gpu_slice *slice, sf_target target, uint64_t launch,
+                      sf_error *error);
 
 // Ends a started trace. The GPU must be idle. A node that CUPTI missed has no span.
 bool sf_tracer_stop(sf_spans *spans, sf_error *error);

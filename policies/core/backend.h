@@ -2,8 +2,8 @@
 #ifndef SF_POLICIES_CORE_BACKEND_H
 #define SF_POLICIES_CORE_BACKEND_H
 
+#include "database/events.h"
 #include "devices/device.h"
-#include "traces/events.h"
 #include "traces/profile.h"
 
 #include <sofrito/option.h>

@@ -105,7 +105,7 @@ static void tell_of_ending(const sf_dispatcher *dispatcher, const job_record *jo
 // A job with a payload may be withdrawn.
 static bool may_be_quiet(const sf_dispatcher *dispatcher, const job_record *job,
                          const slice_record *slice) {
-    const sf_limits *limits = &dispatcher->limits;
+    const sf_dispatch_limits *limits = &dispatcher->limits;
     return !slice->ends_step && !job->payload && limits->slots == SF_ALL &&
            limits->gate == SF_ALL && dispatcher->models[job->view.model].depth == SF_ALL &&
            !dispatcher->policy.pick && !dispatcher->policy.on_completion;

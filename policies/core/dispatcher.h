@@ -4,7 +4,7 @@
 #define SF_POLICIES_CORE_DISPATCHER_H
 
 #include "policies/core/backend.h"
-#include "policies/core/spec.h"
+#include "policies/load/spec.h"
 #include "workloads/arrivals.h"
 
 typedef struct sf_dispatcher sf_dispatcher;

@@ -8,7 +8,7 @@ enum { MOST_STREAMS_PER_PRIORITY = 1 << 22 };
 
 static bool add_model(sf_dispatcher *dispatcher, int32_t index, sf_error *error) {
     const sf_model *model = &dispatcher->config.models[index];
-    const sf_limits *limits = &dispatcher->limits;
+    const sf_dispatch_limits *limits = &dispatcher->limits;
     size_t state_bytes = dispatcher->policy.model_state_bytes;
     model_record *record = &dispatcher->models[index];
     *record = (model_record){

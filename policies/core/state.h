@@ -8,7 +8,7 @@
 #include "policies/core/dispatcher.h"
 #include "policies/core/numbers.h"
 #include "policies/core/queues.h"
-#include "policies/core/spec_private.h"
+#include "policies/load/spec_private.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -62,7 +62,7 @@ typedef struct slice_record {
 
 struct sf_dispatcher {
     sf_dispatcher_config config;
-    sf_limits limits;
+    sf_dispatch_limits limits;
     sf_event_sink sink;
     sf_finish_hook hook;
 

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "devices/nearest.h"
 #include "sim/sim.h"
-#include "testbed/burst.h"
+#include "testbed/run/burst.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 // A sweep's values, and a latency objective.
 #include "tests/fuzz/support.h"
 
-#include "testbed/objective.h"
-#include "testbed/values.h"
+#include "testbed/objectives/objective.h"
+#include "testbed/sweep/values.h"
 
 #include <stdlib.h>
 

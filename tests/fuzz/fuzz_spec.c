@@ -1,7 +1,7 @@
 // A policy's SPEC.
 #include "tests/fuzz/support.h"
 
-#include "policies/core/spec.h"
+#include "policies/load/spec.h"
 
 #include <stdlib.h>
 #include <string.h>

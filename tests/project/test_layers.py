@@ -10,11 +10,12 @@ USES = {
     "base": [],
     "devices": ["base"],
     "traces": ["base"],
-    "workloads": ["traces", "devices"],
+    "database": ["traces"],
+    "workloads": ["database", "devices"],
     "policies": ["workloads"],
-    "sim": ["traces", "devices"],
-    "gpu_backend": ["traces", "devices"],
-    "analysis": ["traces"],
+    "sim": ["database", "devices"],
+    "gpu_backend": ["database", "devices"],
+    "analysis": ["database"],
     "testbed": ["policies", "sim", "gpu_backend", "analysis"],
     "client": ["base"],
     "serve": ["testbed", "client"],
@@ -59,7 +60,7 @@ def test_each_folder_includes_only_those_below_it():
 
 def test_the_backend_interface_knows_only_devices_and_profiles():
     folders = {header.split("/")[0] for header in includes(ROOT / BACKEND_INTERFACE)}
-    assert folders <= {"base", "devices", "traces"}
+    assert folders <= {"base", "devices", "traces", "database"}
 
 
 def test_policies_and_public_headers_include_no_private_header():

@@ -2,7 +2,7 @@
 #ifndef SF_TESTS_SUPPORT_STORED_RUNS_H
 #define SF_TESTS_SUPPORT_STORED_RUNS_H
 
-#include "traces/run_log.h"
+#include "database/run_log.h"
 
 // A simulated run of the models "short" and "long", which take 1 µs and 4 µs alone.
 sf_run_header plain_header(void);

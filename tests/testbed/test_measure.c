@@ -1,4 +1,4 @@
-#include "testbed/measure.h"
+#include "testbed/objectives/measure.h"
 #include "tests/support/test.h"
 
 #include <gsl/gsl_randist.h>

@@ -1,6 +1,6 @@
-#include "testbed/run.h"
+#include "database/runs.h"
+#include "testbed/run/run.h"
 #include "tests/support/test.h"
-#include "traces/database/runs.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
@@ -51,13 +51,13 @@ static void a_stalled_log_is_warned_of_and_stored_with_the_run(void **state) {
     sf_setup setup;
     sf_error error, heard = {0};
     require_ok(sf_setup_load(&request, &inputs, &setup, NULL, &error), error);
-    sf_rig *rig = sf_rig_open(&setup, NULL, &error);
-    require_ok(rig && sf_rig_load(rig, &setup, &error), error);
+    sf_runtime *runtime = sf_runtime_open(&setup, NULL, &error);
+    require_ok(runtime && sf_runtime_load(runtime, &setup, &error), error);
 
     sf_destination destination = {scratch_path("stalled.db"), "1", .threaded = true};
     sf_warnings warnings = {keep_last, &heard};
     sf_run run;
-    require_ok(sf_run_open(&run, &setup, rig, destination, &warnings, &error), error);
+    require_ok(sf_run_open(&run, &setup, runtime, destination, &warnings, &error), error);
     stall(&run, destination.database);
     require_ok(sf_run_close(&run, true, &error), error);
     assert_contains(heard.message, "dispatch paused for");
@@ -70,7 +70,7 @@ static void a_stalled_log_is_warned_of_and_stored_with_the_run(void **state) {
 
     sf_stored_run_free(&stored);
     sf_database_close(database);
-    sf_rig_close(rig);
+    sf_runtime_close(runtime);
     sf_setup_free(&setup);
     sf_inputs_free(&inputs);
 }

@@ -1,4 +1,4 @@
-#include "testbed/search.h"
+#include "testbed/objectives/search.h"
 #include "tests/support/test.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "testbed/values.h"
+#include "testbed/sweep/values.h"
 #include "tests/support/test.h"
 
 #include <stdio.h>

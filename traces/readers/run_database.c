@@ -1,7 +1,7 @@
 // A model's profile from a run database, with the times that `sofrito record` measured.
 #include "traces/readers/reader.h"
 
-#include "traces/database/recorded.h"
+#include "database/recorded.h"
 
 static bool knows_start(const sf_trace_file *file) {
     return sf_is_run_database(file->input.at, sf_input_left(&file->input));

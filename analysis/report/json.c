@@ -1,0 +1,92 @@
+#include "analysis/report/report.h"
+
+#include "analysis/memory.h"
+
+static void put_times(sf_json *json, const char *key, const sf_distribution *ns) {
+    sf_json_object(json, key);
+    sf_json_real(json, "mean", ns->mean / 1e3);
+    sf_json_real(json, "sd", ns->sd / 1e3);
+    sf_json_real(json, "p50", ns->p50 / 1e3);
+    sf_json_real(json, "p90", ns->p90 / 1e3);
+    sf_json_real(json, "p95", ns->p95 / 1e3);
+    sf_json_real(json, "p99", ns->p99 / 1e3);
+    sf_json_real(json, "max", ns->max / 1e3);
+    sf_json_object_end(json);
+}
+
+static void put_stats(sf_json *json, const sf_job_stats *stats) {
+    sf_json_integer(json, "jobs", stats->jobs);
+    sf_json_integer(json, "done", stats->done);
+    sf_json_integer(json, "dropped", stats->dropped);
+    sf_json_integer(json, "rejected", stats->rejected);
+    sf_json_integer(json, "failed", stats->failed);
+    sf_json_integer(json, "missed_deadlines", stats->missed);
+    sf_json_real(json, "throughput", stats->throughput);
+    sf_json_real(json, "slowdown", stats->slowdown);
+    sf_json_real(json, "mean_wait_us", stats->mean_wait_ns / 1e3);
+    sf_json_real(json, "mean_replica_wait_us", stats->mean_replica_wait_ns / 1e3);
+    put_times(json, "latency_us", &stats->latency_ns);
+    if (stats->step_ns.count == 0) return;
+    put_times(json, "first_step_us", &stats->first_step_ns);
+    put_times(json, "step_us", &stats->step_ns);
+}
+
+static void put_run(sf_json *json, const sf_stored_run *run) {
+    sf_json_integer(json, "run", run->id);
+    sf_json_text(json, "experiment", run->experiment);
+    sf_json_text(json, "workload", run->workload);
+    sf_json_text(json, "backend", run->backend);
+    sf_json_text(json, "execution", run->execution);
+    sf_json_text(json, "device", run->device);
+    sf_json_text(json, "gpu", run->gpu);
+    sf_json_text(json, "policy", run->policy);
+    sf_json_integer(json, "seed", run->seed);
+    sf_json_real(json, "rate", run->rate);
+    sf_json_integer(json, "warmup", run->warmup);
+    sf_json_settings(json, "varied", &run->varied);
+    sf_json_bool(json, "partial", !run->finished);
+    if (!run->finished) sf_json_text(json, "failure", run->failure);
+}
+
+void sf_report_members(sf_json *json, const sf_summary *summary) {
+    const sf_stored_run *run = &summary->run;
+    put_run(json, run);
+    sf_json_bool(json, "overloaded", summary->overloaded);
+    sf_json_real(json, "fairness", summary->fairness);
+    put_stats(json, &summary->all);
+    sf_json_object(json, "models");
+    for (int32_t i = 0; i < run->model_count; i++) {
+        sf_json_object(json, run->models[i].name);
+        sf_json_real(json, "alone_us", (double)run->models[i].alone_ns / 1e3);
+        sf_model_memory memory = sf_memory_of(run, i);
+        sf_json_real(json, "weights_bytes", memory.weights_bytes);
+        sf_json_real(json, "replica_bytes", memory.replica_bytes);
+        sf_json_real(json, "memory_bytes", memory.total_bytes);
+        put_stats(json, &summary->models[i]);
+        sf_json_object_end(json);
+    }
+    sf_json_object_end(json);
+    sf_json_array(json, "warnings");
+    for (size_t i = 0; i < run->warning_count; i++) sf_json_text(json, NULL, run->warnings[i]);
+    sf_json_array_end(json);
+}
+
+static void put_summary(sf_json *json, const sf_summary *summary) {
+    sf_json_object(json, NULL);
+    sf_report_members(json, summary);
+    sf_json_object_end(json);
+}
+
+bool sf_report_json_object(FILE *out, const sf_summary *summary, sf_error *error) {
+    sf_json json = sf_json_begin(out, true);
+    put_summary(&json, summary);
+    return sf_json_end(&json, error);
+}
+
+bool sf_report_json_array(FILE *out, const sf_summary *summaries, size_t count, sf_error *error) {
+    sf_json json = sf_json_begin(out, true);
+    sf_json_array(&json, NULL);
+    for (size_t i = 0; i < count; i++) put_summary(&json, &summaries[i]);
+    sf_json_array_end(&json);
+    return sf_json_end(&json, error);
+}

@@ -1,0 +1,1 @@
+sofrito_layer(database USES sf_traces dep::sqlite3 Threads::Threads)

@@ -1,0 +1,132 @@
+// Copies runs between databases. The source is attached, so its rows never leave SQLite.
+#include "base/text.h"
+#include "database/runs.h"
+#include "database/schema.h"
+#include "database/sql.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// In these statements ?1 is the run's id in the source, and ?2 its id in the target.
+static bool copy_table(sf_database *target, const char *table, const sf_value *ids,
+                       sf_error *error) {
+    sf_query query = sf_query_open(target,
+                                   "SELECT printf('INSERT OR FAIL INTO main.%s SELECT ?2, %s FROM"
+                                   " source.%s WHERE run = ?1', ?1, group_concat(name), ?1)"
+                                   " FROM pragma_table_info(?1, 'main') WHERE cid > 0",
+                                   SF_VALUES(SF_TEXT(table)), error);
+    char *sql = sf_query_next(&query) ? sf_query_copy(&query, 0) : NULL;
+    bool ok = sf_query_close(&query) && sf_sql_run(target, sql, ids, error);
+    free(sql);
+    return ok;
+}
+
+static bool copy_rows(sf_database *target, int64_t from, int64_t *to, sf_error *error) {
+    if (!sf_sql_run(target,
+                    "INSERT INTO main.run_rows(" SF_RUN_COLUMNS ") SELECT " SF_RUN_COLUMNS
+                    " FROM source.run_rows WHERE id = ?1",
+                    SF_VALUES(SF_INT(from)), error))
+        return false;
+    *to = sqlite3_last_insert_rowid(target->connection);
+    const sf_value *ids = SF_VALUES(SF_INT(from), SF_INT(*to));
+    for (const char *const *table = sf_run_tables; *table; table++)
+        if (!copy_table(target, *table, ids, error)) return false;
+    return sf_sql_run(target,
+                      "INSERT INTO main.stage_rows SELECT * FROM source.stage_rows WHERE content IN"
+                      " (SELECT content FROM source.profile_rows p WHERE run = ?1 AND NOT EXISTS"
+                      "  (SELECT 1 FROM main.stage_rows WHERE content = p.content))",
+                      ids, error);
+}
+
+// Each database numbers its own experiments, so a sweep's shards may have different numbers. They
+// have one key.
+static const char memberships_sql[] =
+    "SELECT coalesce((SELECT t.name FROM main.experiment_rows t WHERE t.key = s.key"
+    "  AND s.name NOT GLOB '*[^0-9]*' AND s.name NOT IN"
+    "  (SELECT name FROM main.experiment_rows WHERE key = s.key) ORDER BY t.latest), s.name), s.key"
+    " FROM source.experiment_rows s JOIN source.member_rows ON experiment = s.name"
+    " WHERE run = ?1 ORDER BY s.latest";
+
+static bool copy_memberships(sf_database *target, int64_t from, int64_t to, sf_error *error) {
+    sf_query query = sf_query_open(target, memberships_sql, SF_VALUES(SF_INT(from)), error);
+    while (sf_query_next(&query)) {
+        const char *name = sf_query_text(&query, 0);
+        query.ok =
+            sf_experiment_include(target, name, to, error) &&
+            (sf_query_is_null(&query, 1) ||
+             sf_sql_run(target,
+                        "UPDATE main.experiment_rows SET key = ?2 WHERE name = ?1 AND key IS NULL",
+                        SF_VALUES(SF_TEXT(name), SF_INT(sf_query_integer(&query, 1))), error));
+    }
+    return sf_query_close(&query);
+}
+
+static bool copy_run(sf_database *target, int64_t from, sf_copy_result *result, sf_error *error) {
+    int64_t to = 0;
+    bool ok =
+        sf_sql_begin(target, error) &&
+        sf_sql_integer(target,
+                       "SELECT min(t.id) FROM source.run_rows s JOIN main.run_rows t"
+                       " USING(identity, digest, experiment, policy, execution, log, log_from_ns,"
+                       " finished) WHERE s.id = ?1 AND s.log_until_ns IS t.log_until_ns",
+                       SF_VALUES(SF_INT(from)), &to, error);
+    bool present = to != 0;
+    ok = ok && (present || copy_rows(target, from, &to, error)) &&
+         copy_memberships(target, from, to, error);
+    if (!sf_sql_end(target, ok, error)) return false;
+    result->present += present;
+    result->copied += !present;
+    result->last_run = to;
+    return true;
+}
+
+static bool copy_runs(sf_database *target, bool with_partial, sf_copy_result *result,
+                      sf_error *error) {
+    sf_run_ids ids = {0};
+    sf_query query =
+        sf_query_open(target, "SELECT id, finished FROM source.run_rows ORDER BY id", NULL, error);
+    while (sf_query_next(&query)) {
+        if (with_partial || sf_query_integer(&query, 1))
+            query.ok = sf_run_ids_add(&ids, sf_query_integer(&query, 0), error);
+        else
+            result->partial++;
+    }
+    bool ok = sf_query_close(&query);
+    for (size_t i = 0; ok && i < ids.count; i++) ok = copy_run(target, ids.items[i], result, error);
+    free(ids.items);
+    return ok;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool attach(sf_database *target, const char *source, sf_error *error) {
+    sf_database *checked = sf_database_open(source, SF_DATABASE_READ, error);
+    if (!checked) return false;
+    sf_database_close(checked);
+    char *name = sf_sql_file_name(source);
+    bool ok = name ? sf_sql_run(target, "ATTACH ?1 AS source", SF_VALUES(SF_TEXT(name)), error)
+                   : sf_no_memory(error);
+    free(name);
+    return ok;
+}
+
+bool sf_database_copy(sf_database *target, const char *source, bool with_partial,
+                      sf_copy_result *result, sf_error *error) {
+    *result = (sf_copy_result){0};
+    if (is_same_file(target->path, source))
+        return sf_sql_integer(target, "SELECT count(*) FROM run_rows WHERE finished", NULL,
+                              &result->present, error);
+    if (!attach(target, source, error)) return false;
+    // SQLite does not say which of the two files is at fault.
+    char *path = target->path, *both = sf_format("%s, or %s", source, path);
+    if (both) target->path = both;
+    bool ok = copy_runs(target, with_partial, result, error);
+    target->path = path;
+    free(both);
+    sqlite3_exec(target->connection, "DETACH source", NULL, NULL, NULL);
+    return ok;
+}

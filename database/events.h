@@ -1,0 +1,106 @@
+// What happens in a run, as the rows of a run database. Times count from the run's start.
+#ifndef SF_DATABASE_EVENTS_H
+#define SF_DATABASE_EVENTS_H
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+// A time or index that does not apply. It is stored as NULL.
+#define SF_ABSENT (-1)
+
+// Each level includes those before it.
+typedef enum sf_log_level {
+    SF_LOG_JOBS,
+    SF_LOG_SLICES,
+    SF_LOG_KERNELS,
+    SF_LOG_BLOCKS
+} sf_log_level;
+
+// Jobs are always logged. Finer rows are kept for the slices dispatched in [from_ns, until_ns).
+typedef struct sf_log_scope {
+    sf_log_level level;
+    int64_t from_ns, until_ns;
+} sf_log_scope;
+
+typedef enum sf_outcome {
+    SF_OUTCOME_DONE,
+    SF_OUTCOME_DROPPED,  // by the policy, or because its client left
+    SF_OUTCOME_REJECTED, // on arrival, by a full queue
+    SF_OUTCOME_FAILED,   // the run ended first
+} sf_outcome;
+
+typedef struct sf_job_row {
+    int64_t job;
+    int32_t model;
+    sf_outcome outcome;
+    int64_t steps;           // finished
+    int64_t arrival_ns;      // as planned
+    int64_t start_ns;        // of its first dispatch, or SF_ABSENT
+    int64_t first_step_ns;   // when its first step finished, or SF_ABSENT
+    int64_t finish_ns;       // when it got its outcome
+    int64_t deadline_ns;     // a time, not a duration; or SF_ABSENT
+    int64_t source_row;      // in the arrival trace, or SF_ABSENT
+    int64_t replica_wait_ns; // of its wait to start, how long its model had no free replica
+} sf_job_row;
+
+typedef struct sf_slice_row {
+    int64_t job, step;
+    int32_t profile; // among its model's
+    int32_t first_stage, stages, stream, priority;
+    int64_t dispatch_ns; // the policy chose it
+    int64_t finish_ns;   // the dispatcher saw it complete
+} sf_slice_row;
+
+// A stage on the GPU: copies and memsets too, where the backend can time them.
+typedef struct sf_kernel_row {
+    int64_t job, step;
+    int32_t stage;
+    int64_t start_ns, end_ns;
+} sf_kernel_row;
+
+typedef struct sf_block_row {
+    int64_t job, step;
+    int32_t stage, sm;
+    int64_t block, start_ns, end_ns;
+} sf_block_row;
+
+// A value that the policy logs.
+typedef struct sf_counter_row {
+    int64_t time_ns;
+    double value;
+    char name[40];
+} sf_counter_row;
+
+typedef enum sf_event_kind {
+    SF_EVENT_JOB,
+    SF_EVENT_SLICE,
+    SF_EVENT_KERNEL,
+    SF_EVENT_BLOCK,
+    SF_EVENT_COUNTER,
+} sf_event_kind;
+
+typedef struct sf_event {
+    sf_event_kind kind;
+    union {
+        sf_job_row job;
+        sf_slice_row slice;
+        sf_kernel_row kernel;
+        sf_block_row block;
+        sf_counter_row counter;
+    };
+} sf_event;
+
+// Takes a run's events, in no promised order, from the dispatcher's thread. False ends the run.
+typedef struct sf_event_sink {
+    bool (*put)(void *context, const sf_event *event, sf_error *error);
+    void *context;
+} sf_event_sink;
+
+// The `put` of a run that is not logged.
+static inline bool sf_discard_event(void *context, const sf_event *event, sf_error *error) {
+    (void)context, (void)event, (void)error;
+    return true;
+}
+
+#endif

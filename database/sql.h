@@ -1,0 +1,83 @@
+// SQL on a run database. Values are always bound, so text stays text.
+#ifndef SF_DATABASE_SQL_H
+#define SF_DATABASE_SQL_H
+
+#include "database/database.h"
+
+#include <sqlite3.h>
+
+struct sf_database {
+    sqlite3 *connection;
+    char *path;
+    int64_t lock_wait_ns, waiting_since_ns;
+    bool accepted; // known to be a run database of this format
+};
+
+// Explains the connection's last error, and gives false.
+bool sf_sql_fail(const sf_database *database, sf_error *error);
+
+// The value of ?1, ?2 and so on. NULL text and NAN are stored as NULL.
+typedef struct sf_value {
+    int type;
+    int64_t integer;
+    double real;
+    const char *text; // outlives the query
+} sf_value;
+
+#define SF_INT(value) ((sf_value){.type = SQLITE_INTEGER, .integer = (int64_t)(value)})
+#define SF_REAL(value) ((sf_value){.type = SQLITE_FLOAT, .real = (value)})
+#define SF_TEXT(value) ((sf_value){.type = SQLITE_TEXT, .text = (value)})
+#define SF_NULL ((sf_value){.type = SQLITE_NULL})
+#define SF_VALUES(...) ((const sf_value[]){__VA_ARGS__, {0}})
+
+// After a failure a query does nothing, and closing it gives false.
+typedef struct sf_query {
+    sf_database *database;
+    sqlite3_stmt *row;
+    sf_error *error;
+    bool ok; // a caller that fills `error` may clear it
+} sf_query;
+
+// `values` is SF_VALUES(...) or NULL.
+sf_query sf_query_open(sf_database *database, const char *sql, const sf_value *values,
+                       sf_error *error);
+
+// Starts the query again.
+void sf_query_bind(sf_query *query, const sf_value *values);
+
+// False after the last row.
+bool sf_query_next(sf_query *query);
+
+static inline int64_t sf_query_integer(const sf_query *query, int column) {
+    return sqlite3_column_int64(query->row, column);
+}
+
+static inline bool sf_query_is_null(const sf_query *query, int column) {
+    return sqlite3_column_type(query->row, column) == SQLITE_NULL;
+}
+
+// "" for NULL. Valid until the next row.
+const char *sf_query_text(const sf_query *query, int column);
+
+// The caller frees it. NULL for NULL.
+char *sf_query_copy(sf_query *query, int column);
+
+bool sf_query_close(sf_query *query);
+
+// Runs one statement.
+bool sf_sql_run(sf_database *database, const char *sql, const sf_value *values, sf_error *error);
+
+// Gives the first value of the first row; 0 if there is none.
+bool sf_sql_integer(sf_database *database, const char *sql, const sf_value *values, int64_t *result,
+                    sf_error *error);
+
+// Starts a transaction, and waits for the right to write. It locks no attached database.
+bool sf_sql_begin(sf_database *database, sf_error *error);
+
+// Commits if `ok`, else rolls back. Gives whether it committed.
+bool sf_sql_end(sf_database *database, bool ok, sf_error *error);
+
+// `path` in a form that SQLite cannot take for a URI or for ":memory:". The caller frees it.
+char *sf_sql_file_name(const char *path);
+
+#endif

@@ -1,0 +1,153 @@
+// Opens and closes a scheduler.
+#include "base/options.h"
+#include "base/thread.h"
+#include "database/database.h"
+#include "serve/scheduler.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_QUEUE_SIZE = 4096 };
+
+static bool choose(const char *name, const char *const *choices, const char *value, int *index,
+                   sf_error *error) {
+    sf_option option = {.name = name, .type = SF_OPTION_CHOICE, .choices = choices};
+    return !value || sf_option_set(&option, index, value, error);
+}
+
+static bool fill_request(sf_run_request *request, const sf_scheduler_config *config,
+                         sf_error *error) {
+    static const char *const levels[] = {"jobs", "slices", "kernels", "blocks", NULL};
+    int backend = SF_BACKEND_GPU, level = SF_LOG_JOBS;
+    if (!choose("backend", sf_backend_names, config->backend, &backend, error) ||
+        !choose("log", levels, config->log, &level, error))
+        return false;
+    if (!config->workload) return sf_bad_input(error, "a scheduler needs a workload");
+    if (config->database == NULL && (config->log || config->experiment))
+        return sf_bad_input(error, "a log level or an experiment needs a database");
+    request->workload = config->workload;
+    request->outside_jobs = true;
+    request->policy = config->policy ? config->policy : "srpt";
+    request->backend = (sf_backend_kind)backend;
+    request->scope = (sf_log_scope){(sf_log_level)level, 0, SF_NEVER};
+    for (const char *const *pair = config->keys; pair && *pair; pair++)
+        if (!sf_settings_parse(&request->keys, *pair, error)) return false;
+    return true;
+}
+
+static bool make_slots(sf_scheduler *scheduler, int32_t queue_size, sf_error *error) {
+    if (queue_size < 0) return sf_bad_input(error, "queue_size must be at least 1");
+    size_t count = queue_size ? (size_t)queue_size : DEFAULT_QUEUE_SIZE;
+    scheduler->slots = calloc(count, sizeof *scheduler->slots);
+    if (!scheduler->slots || !sf_channel_open(&scheduler->submitted, count + 1) ||
+        !sf_channel_open(&scheduler->finished, count + 1))
+        return sf_no_memory(error);
+    for (size_t i = 1; i < count; i++) scheduler->slots[i - 1].next_free = &scheduler->slots[i];
+    scheduler->free_slots = scheduler->slots;
+    return true;
+}
+
+static bool open_runtime(sf_scheduler *scheduler, sf_error *error) {
+    scheduler->inputs = sf_setup_inputs(&scheduler->request);
+    if (!sf_setup_load(&scheduler->request, &scheduler->inputs, &scheduler->setup,
+                       &scheduler->warnings, error))
+        return false;
+    scheduler->runtime = sf_runtime_open(&scheduler->setup, &scheduler->warnings, error);
+    return scheduler->runtime && sf_runtime_load(scheduler->runtime, &scheduler->setup, error);
+}
+
+static bool open_logged_run(sf_scheduler *scheduler, const sf_scheduler_config *config,
+                            sf_error *error) {
+    sf_database *database = sf_database_open(config->database, SF_DATABASE_WRITE, error);
+    if (!database) return false;
+    scheduler->experiment = sf_experiment_begin(database, config->experiment, 0, error);
+    sf_database_close(database);
+    sf_setup_disown_arrivals(&scheduler->setup);
+    return scheduler->experiment &&
+           sf_run_open(&scheduler->run, &scheduler->setup, scheduler->runtime,
+                       (sf_destination){config->database, scheduler->experiment},
+                       &scheduler->warnings, error);
+}
+
+static bool open_unlogged_run(sf_scheduler *scheduler, sf_error *error) {
+    scheduler->run = (sf_run){sf_run_open_dispatcher(&scheduler->setup, scheduler->runtime, error),
+                              .warnings = scheduler->warnings};
+    return scheduler->run.dispatcher;
+}
+
+static bool close_run(sf_scheduler *scheduler, bool ok, sf_error *error) {
+    for (size_t i = 0; i < scheduler->late_warnings.count; i++)
+        sf_warn(&scheduler->run.warnings, "%s", scheduler->late_warnings.items[i].key);
+    if (scheduler->run.log) return sf_run_close(&scheduler->run, ok, error);
+    sf_dispatcher_close(scheduler->run.dispatcher);
+    return ok;
+}
+
+static bool start_thread(sf_scheduler *scheduler, sf_error *error) {
+    if (!sf_thread_start(&scheduler->thread, sf_scheduler_dispatch, scheduler, error)) return false;
+    while (sem_wait(&scheduler->started) != 0) continue;
+    return true;
+}
+
+static void free_scheduler(sf_scheduler *scheduler) {
+    if (scheduler->runtime) sf_runtime_close(scheduler->runtime);
+    sf_setup_free(&scheduler->setup);
+    sf_inputs_free(&scheduler->inputs);
+    sf_run_request_free(&scheduler->request);
+    sf_settings_free(&scheduler->late_warnings);
+    sf_channel_close(&scheduler->submitted);
+    sf_channel_close(&scheduler->finished);
+    sem_destroy(&scheduler->started);
+    pthread_mutex_destroy(&scheduler->lock);
+    free(scheduler->slots);
+    free(scheduler->experiment);
+    free(scheduler);
+}
+
+static void ignore_warning(void *context, const char *message) {
+    (void)context, (void)message;
+}
+
+static bool set_up(sf_scheduler *scheduler, const sf_scheduler_config *config, sf_error *error) {
+    if (config->size != sizeof *config)
+        return sf_bad_input(error, "set sf_scheduler_config.size to its sizeof, and build against "
+                                   "the header of this library");
+    scheduler->warnings = config->warnings.emit ? config->warnings : (sf_warnings){ignore_warning};
+    return fill_request(&scheduler->request, config, error) &&
+           make_slots(scheduler, config->queue_size, error) && open_runtime(scheduler, error) &&
+           (config->database ? open_logged_run(scheduler, config, error)
+                             : open_unlogged_run(scheduler, error)) &&
+           (start_thread(scheduler, error) || close_run(scheduler, false, error));
+}
+
+sf_scheduler *sf_scheduler_open_with(const sf_scheduler_config *config, sf_capturer capturer,
+                                     sf_error *error) {
+    sf_scheduler *scheduler = calloc(1, sizeof *scheduler);
+    if (!scheduler) {
+        sf_no_memory(error);
+        return NULL;
+    }
+    scheduler->request.capturer = capturer;
+    pthread_mutex_init(&scheduler->lock, NULL);
+    sem_init(&scheduler->started, 0, 0);
+    if (!set_up(scheduler, config, error))
+        free_scheduler(scheduler);
+    else if (sf_scheduler_failure(scheduler))
+        sf_scheduler_close(scheduler, error);
+    else
+        return scheduler;
+    return NULL;
+}
+
+sf_scheduler *sf_scheduler_open(const sf_scheduler_config *config, sf_error *error) {
+    return sf_scheduler_open_with(config, (sf_capturer){0}, error);
+}
+
+bool sf_scheduler_close(sf_scheduler *scheduler, sf_error *error) {
+    sf_scheduler_stop(scheduler, false);
+    pthread_join(scheduler->thread, NULL);
+    const sf_error *failure = sf_scheduler_failure(scheduler);
+    if (failure) *error = *failure;
+    bool ok = close_run(scheduler, !failure, error);
+    free_scheduler(scheduler);
+    return ok;
+}

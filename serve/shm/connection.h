@@ -1,0 +1,66 @@
+// The server's record of one client. The listener's thread makes and frees it, and the dispatcher's
+// thread has it in between.
+#ifndef SF_SERVE_SHM_CONNECTION_H
+#define SF_SERVE_SHM_CONNECTION_H
+
+#include "base/heap.h"
+#include "client/rings.h"
+#include "serve/shm/catalogue.h"
+#include "serve/shm/pins.h"
+
+typedef struct sf_connection sf_connection;
+
+// The job in one of a connection's slots. It starts with its payload, which the backend is given.
+typedef struct sf_connection_job {
+    sf_gpu_payload payload;
+    sf_connection *connection;
+    int32_t model;
+    bool open; // taken, and without an outcome
+
+    // For serve/shm/alerts.h, from the launch of its last slice.
+    sf_heap_node alert;
+    int64_t launched_ns, estimate_ns;
+} sf_connection_job;
+
+struct sf_connection {
+    int socket; // borrowed
+    int file;   // of its memory, until the client has it
+    const sf_catalogue *catalogue;
+    sf_layout layout;
+    char *memory;
+    sf_pins pins;
+    sf_connection *next_retired;
+    sf_connection_job *jobs; // by slot
+    void **buffers;          // `most_buffers` for each slot
+
+    // The dispatcher's.
+    sf_rings rings;
+    uint32_t waiting; // requests seen and not yet taken
+    uint32_t open_jobs;
+    bool dismissed; // it gets nothing more, and is let go once it has no open job
+};
+
+// Makes and pins the client's memory.
+sf_connection *sf_connection_open(int socket, const sf_catalogue *catalogue, uint32_t slots,
+                                  sf_error *error);
+
+// Sends the client its memory, or hangs up if it cannot.
+void sf_connection_welcome(sf_connection *connection);
+
+// Takes the next request, if it makes sense, and fills a phase for each term of its model.
+// If not, gives NULL and says what is wrong with it.
+sf_connection_job *sf_connection_take(sf_connection *connection, sf_phase phases[SF_MOST_TERMS],
+                                      const char **fault);
+
+void sf_connection_alert(sf_connection_job *job);
+
+// Tells the client the job's outcome, and gives it the slot back.
+void sf_connection_answer(sf_connection_job *job, const sf_job_row *row);
+
+// Tells the client that its open jobs are lost, and why. Only the first reason counts.
+void sf_connection_dismiss(sf_connection *connection, const char *reason);
+
+// Once the GPU is done with its buffers. Takes NULL.
+void sf_connection_close(sf_connection *connection);
+
+#endif

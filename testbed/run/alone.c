@@ -1,0 +1,48 @@
+#include "testbed/run/alone.h"
+
+#include "sim/sim.h"
+#include "testbed/run/burst.h"
+
+#include <math.h>
+
+static bool simulate(sf_dispatcher_config config, sf_model model, sf_phase phase, int64_t *alone_ns,
+                     sf_error *error) {
+    model.grain_ns = model.depth = 0;
+    model.replicas = 1;
+    config.models = &model;
+    config.model_count = 1;
+    sf_arrival job = {.phase_count = 1, .source_row = -1, .phases = &phase};
+    return sf_time_burst(&config, &job, 1, alone_ns, error);
+}
+
+// Launching and signalling overlap with the steps between, so they count once in a job.
+static bool simulate_mean(sf_dispatcher_config config, const sf_model *model, int64_t *alone_ns,
+                          sf_error *error) {
+    if (model->steps.term_count == 0)
+        return simulate(config, *model, (sf_phase){0, 1}, alone_ns, error);
+    double sum_ns = 0;
+    for (int32_t i = 0; i < model->profile_count; i++) {
+        int64_t one_ns = 0, two_ns = 0;
+        if (!simulate(config, *model, (sf_phase){i, 1}, &one_ns, error) ||
+            !simulate(config, *model, (sf_phase){i, 2}, &two_ns, error))
+            return false;
+        sum_ns += sf_mean_steps(&model->steps, i) * (double)(two_ns - one_ns);
+        if (i == 0) sum_ns += (double)(2 * one_ns - two_ns);
+    }
+    *alone_ns = llround(fmin(sum_ns, 0x1p62));
+    return true;
+}
+
+bool sf_simulate_alone(const sf_model *models, int32_t count, const sf_device *device,
+                       int64_t *alone_ns, sf_error *error) {
+    sf_spec *fifo = sf_spec_open("fifo", error);
+    if (!fifo) return false;
+    sf_backend *sim = sf_sim_open(&(sf_sim_config){.device = device, .connections = 1}, error);
+    sf_dispatcher_config config = {.device = device, .spec = fifo, .backend = sim};
+    bool ok = sim;
+    for (int32_t i = 0; ok && i < count; i++)
+        ok = simulate_mean(config, &models[i], &alone_ns[i], error);
+    if (sim) sim->ops->close(sim);
+    sf_spec_close(fifo);
+    return ok;
+}

@@ -1,0 +1,129 @@
+#include "testbed/run/record.h"
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "testbed/sweep/sweep.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+// The first job finds cold caches. A stage's duration is the median, and its blocks are the last's.
+enum { JOBS = 3 };
+
+// One step through each of the model's profiles.
+static bool submit(sf_dispatcher *dispatcher, const sf_model *model, sf_error *error) {
+    sf_phase *phases = calloc((size_t)model->profile_count, sizeof *phases);
+    if (!phases) return sf_no_memory(error);
+    for (int32_t i = 0; i < model->profile_count; i++) phases[i] = (sf_phase){i, 1};
+    sf_arrival arrival = {.arrival_ns = sf_dispatcher_now_ns(dispatcher),
+                          .source_row = SF_ABSENT,
+                          .phases = phases,
+                          .phase_count = model->profile_count};
+    bool submitted = sf_dispatcher_submit(dispatcher, &arrival, NULL, error);
+    free(phases);
+    return submitted;
+}
+
+static bool run_jobs(sf_dispatcher *dispatcher, const sf_model *model, const atomic_bool *stop,
+                     sf_error *error) {
+    for (int jobs = 0; jobs < JOBS || sf_dispatcher_open_jobs(dispatcher) > 0;) {
+        if (stop && *stop) {
+            sf_error_set(error, SF_ERROR_INTERRUPTED, "interrupted");
+            return false;
+        }
+        bool idle = sf_dispatcher_open_jobs(dispatcher) == 0, acted;
+        jobs += idle;
+        if ((idle && !submit(dispatcher, model, error)) ||
+            !sf_dispatcher_decide(dispatcher, &acted, error) ||
+            (!acted && !sf_dispatcher_wait(dispatcher, SF_NEVER, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool play(sf_run *run, const sf_model *model, const atomic_bool *stop, sf_error *error) {
+    if (!sf_dispatcher_start(run->dispatcher, sf_run_log_sink(run->log), (sf_finish_hook){0},
+                             error))
+        return false;
+    bool ok = run_jobs(run->dispatcher, model, stop, error);
+    return sf_dispatcher_finish(run->dispatcher, &run->warnings, ok ? error : &(sf_error){0}) && ok;
+}
+
+// It borrows all but the model from `whole`, and passes for no run of the workload itself.
+static sf_setup setup_for(const sf_setup *whole, sf_model *model) {
+    sf_setup alone = *whole;
+    alone.workload.models = model;
+    alone.workload.model_count = 1;
+    alone.workload.warmup = 1;
+    alone.workload.rate = NAN;
+    alone.workload.closed = true;
+    alone.pairing = sf_hash_text(sf_hash_text(whole->pairing, "record"), model->name);
+    alone.identity = sf_hash_text(sf_hash_text(whole->identity, "record"), model->name);
+    return alone;
+}
+
+static bool record_model(const sf_setup *alone, sf_runtime *runtime, sf_destination destination,
+                         sf_recording *recording, sf_error *error) {
+    if (!SF_RESERVE(recording->runs, recording->run_capacity, recording->run_count + 1))
+        return sf_no_memory(error);
+    sf_run run;
+    if (!sf_run_open(&run, alone, runtime, destination, recording->warnings, error)) return false;
+    recording->runs[recording->run_count] = sf_run_log_id(run.log);
+    if (!sf_run_close(&run, play(&run, alone->workload.models, recording->stop, error), error))
+        return false;
+    recording->run_count++;
+    return true;
+}
+
+static bool record_models(sf_setup *setup, sf_runtime *runtime, sf_recording *recording,
+                          sf_error *error) {
+    if (!sf_runtime_load(runtime, setup, error)) return false;
+    char *experiment = sf_begin_experiment_at(recording->database, recording->experiment, 0, error);
+    bool ok = experiment;
+    for (int32_t i = 0; ok && i < setup->workload.model_count; i++) {
+        sf_model *model = &setup->workload.models[i];
+        sf_setup alone = setup_for(setup, model);
+        // Reports take runs with the same options for repeats of one another.
+        ok = sf_settings_put(&setup->options, "model", model->name, error);
+        alone.options = setup->options;
+        ok = ok && record_model(&alone, runtime, (sf_destination){recording->database, experiment},
+                                recording, error);
+    }
+    free(experiment);
+    return ok;
+}
+
+static bool take_one_replica_each(sf_run_request *request, sf_inputs *inputs,
+                                  const sf_warnings *warnings, sf_error *error) {
+    sf_setup setup;
+    bool ok = sf_setup_load(request, inputs, &setup, warnings, error);
+    for (int32_t i = 0; ok && i < setup.workload.model_count; i++) {
+        char *key = sf_format("%s.replicas", setup.workload.models[i].name);
+        ok = key ? sf_keys_put(&request->keys, key, "1", error) : sf_no_memory(error);
+        free(key);
+    }
+    sf_setup_free(&setup);
+    return ok;
+}
+
+static bool record(sf_run_request *request, sf_inputs *inputs, sf_recording *recording,
+                   sf_error *error) {
+    if (!take_one_replica_each(request, inputs, recording->warnings, error)) return false;
+    sf_setup setup;
+    sf_runtime *runtime = sf_setup_load(request, inputs, &setup, NULL, error)
+                              ? sf_runtime_open(&setup, recording->warnings, error)
+                              : NULL;
+    bool ok = runtime && record_models(&setup, runtime, recording, error);
+    if (runtime) sf_runtime_close(runtime);
+    sf_setup_free(&setup);
+    return ok;
+}
+
+bool sf_record(const sf_run_request *request, sf_recording *recording, sf_error *error) {
+    sf_run_request own;
+    sf_inputs inputs = sf_setup_inputs(request);
+    bool ok = sf_run_request_copy(&own, request, error) && record(&own, &inputs, recording, error);
+    sf_inputs_free(&inputs);
+    sf_run_request_free(&own);
+    return ok;
+}

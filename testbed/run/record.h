@@ -1,0 +1,20 @@
+// Runs each of a workload's models alone, and logs its kernels and blocks: one run for each model.
+// The database can then serve as those models' profiles.
+#ifndef SF_TESTBED_RUN_RECORD_H
+#define SF_TESTBED_RUN_RECORD_H
+
+#include "testbed/run/run.h"
+
+typedef struct sf_recording {
+    const char *database;
+    const char *experiment;  // or NULL for the next number
+    const atomic_bool *stop; // or NULL
+    const sf_warnings *warnings;
+    int64_t *runs; // filled with the finished runs' ids; the caller frees it
+    size_t run_count, run_capacity;
+} sf_recording;
+
+// The workload's arrivals and replicas do not count.
+bool sf_record(const sf_run_request *request, sf_recording *recording, sf_error *error);
+
+#endif

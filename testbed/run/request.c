@@ -1,0 +1,33 @@
+#include "testbed/run/request.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *const sf_backend_names[] = {[SF_BACKEND_SIM] = "sim", [SF_BACKEND_GPU] = "gpu", NULL};
+
+bool sf_runs_for_real(const sf_run_request *request, const sf_model *model) {
+    return request->backend == SF_BACKEND_GPU &&
+           (model->plugin || (model->torch && request->capturer.capture));
+}
+
+bool sf_run_request_copy(sf_run_request *copy, const sf_run_request *request, sf_error *error) {
+    *copy = *request;
+    copy->keys = copy->varied = (sf_settings){0};
+    return sf_settings_put_all(&copy->keys, &request->keys, error) &&
+           sf_settings_put_all(&copy->varied, &request->varied, error);
+}
+
+bool sf_run_request_blame(const sf_run_request *request, sf_error *error) {
+    char keys[1024] = "";
+    for (size_t i = 0; i < request->varied.count; i++) {
+        const sf_setting *setting = &request->varied.items[i];
+        size_t used = strlen(keys);
+        snprintf(keys + used, sizeof keys - used, " %s=%s", setting->key, setting->value);
+    }
+    return sf_fail_at(error, "%s%s", request->policy, keys);
+}
+
+void sf_run_request_free(sf_run_request *request) {
+    sf_settings_free(&request->keys);
+    sf_settings_free(&request->varied);
+}

@@ -1,0 +1,139 @@
+#include "testbed/run/run.h"
+
+#include "testbed/run/alone.h"
+
+#include <stdlib.h>
+
+static void keep_warning(void *context, const char *message) {
+    sf_run *run = context;
+    sf_error ignored;
+    if (run->log)
+        sf_run_log_warn(run->log, message);
+    else
+        sf_settings_put(&run->early_warnings, message, "", &ignored);
+    sf_warn(run->listener, "%s", message);
+}
+
+static void warn_of_stand_ins(const sf_setup *setup, const sf_warnings *warnings) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < setup->workload.model_count; i++)
+        count += setup->workload.models[i].torch && !setup->workload.models[i].supplied;
+    if (count > 0 && setup->request->backend == SF_BACKEND_GPU)
+        sf_warn(warnings,
+                "stand-in kernels run in place of %d PyTorch model%s; `python3 -m sofrito` takes "
+                "the same arguments and runs the real ones",
+                count, count == 1 ? "" : "s");
+}
+
+static sf_run_header header_of(const sf_setup *setup, const sf_runtime *runtime,
+                               sf_destination destination) {
+    const sf_run_request *request = setup->request;
+    return (sf_run_header){
+        .experiment = destination.experiment,
+        .backend = sf_backend_names[request->backend],
+        .execution = sf_runtime_backend(runtime)->execution,
+        .device = setup->device.name,
+        .gpu = sf_runtime_backend(runtime)->gpu,
+        .policy = request->policy,
+        .workload = request->workload,
+        .workload_text = setup->workload.text,
+        .seed = setup->workload.seed,
+        .rate = setup->workload.rate,
+        .closed = setup->workload.closed,
+        .warmup = setup->workload.warmup,
+        .scope = request->scope,
+        .max_bytes = destination.max_bytes,
+        .scratch = destination.scratch,
+        .options = &setup->options,
+        .varied = &request->varied,
+        .inputs = &setup->inputs,
+        .pairing = setup->pairing,
+        .identity = setup->identity,
+        .model_count = setup->workload.model_count,
+    };
+}
+
+static bool open_log(sf_run *run, const sf_setup *setup, const sf_runtime *runtime,
+                     sf_destination destination, sf_error *error) {
+    const sf_model *models = setup->workload.models;
+    sf_run_header header = header_of(setup, runtime, destination);
+    sf_run_model *logged = calloc((size_t)header.model_count, sizeof *logged);
+    int64_t *alone_ns = calloc((size_t)header.model_count, sizeof *alone_ns);
+    if (!logged || !alone_ns) {
+        sf_no_memory(error);
+    } else if (sf_simulate_alone(models, header.model_count, &setup->device, alone_ns, error)) {
+        for (int32_t i = 0; i < header.model_count; i++)
+            logged[i] = (sf_run_model){
+                .name = models[i].name,
+                .alone_ns = alone_ns[i],
+                .profiles = models[i].profiles,
+                .profile_names = models[i].profile_names,
+                .profile_count = models[i].profile_count,
+            };
+        header.models = logged;
+        bool threaded = destination.threaded || sf_runtime_backend(runtime)->live;
+        run->log = sf_run_log_open(destination.database, &header, threaded, error);
+    }
+    free(alone_ns);
+    free(logged);
+    return run->log;
+}
+
+static void log_warnings(sf_run_log *log, const sf_settings *messages) {
+    for (size_t i = 0; i < messages->count; i++) sf_run_log_warn(log, messages->items[i].key);
+}
+
+sf_dispatcher *sf_run_open_dispatcher(const sf_setup *setup, sf_runtime *runtime, sf_error *error) {
+    sf_dispatcher_config config = {
+        .models = setup->workload.models,
+        .model_count = setup->workload.model_count,
+        .device = &setup->device,
+        .spec = setup->spec,
+        .backend = sf_runtime_backend(runtime),
+        .scope = setup->request->scope,
+    };
+    return sf_dispatcher_open(&config, error);
+}
+
+bool sf_run_open(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
+                 sf_destination destination, const sf_warnings *warnings, sf_error *error) {
+    *run = (sf_run){.warnings = {keep_warning, run}, .listener = warnings};
+    warn_of_stand_ins(setup, &run->warnings);
+    run->dispatcher = sf_run_open_dispatcher(setup, runtime, error);
+    bool ok = run->dispatcher && open_log(run, setup, runtime, destination, error);
+    if (ok && !setup->request->outside_jobs) log_warnings(run->log, &setup->workload.caveats);
+    if (ok) log_warnings(run->log, &run->early_warnings);
+    sf_settings_free(&run->early_warnings);
+    if (!ok && run->dispatcher) sf_dispatcher_close(run->dispatcher);
+    return ok;
+}
+
+bool sf_run_close(sf_run *run, bool ok, sf_error *error) {
+    int64_t stalled_ns = sf_run_log_delay_ns(run->log);
+    if (stalled_ns > 0)
+        sf_warn(&run->warnings,
+                "dispatch paused for %s while the log caught up, which adds to latencies; choose a "
+                "coarser --log, a --log-window or a faster disk",
+                sf_rough_duration(stalled_ns).text);
+    sf_dispatcher_close(run->dispatcher);
+    sf_error later;
+    return sf_run_log_close(run->log, ok ? NULL : error->message, ok ? error : &later) && ok;
+}
+
+bool sf_run_workload(const sf_setup *setup, sf_runtime *runtime, sf_destination destination,
+                     sf_play_control *control, int64_t *id, const sf_warnings *warnings,
+                     sf_error *error) {
+    *id = 0;
+    sf_arrivals *arrivals = sf_arrivals_open(&setup->workload, error);
+    if (!arrivals) return false;
+    sf_run run;
+    bool ok = sf_run_open(&run, setup, runtime, destination, warnings, error);
+    if (ok) {
+        *id = sf_run_log_id(run.log);
+        ok = sf_play(run.dispatcher, arrivals, sf_run_log_sink(run.log), control, &run.warnings,
+                     error);
+        ok = sf_run_close(&run, ok, error);
+    }
+    sf_arrivals_close(arrivals);
+    return ok;
+}

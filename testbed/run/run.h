@@ -1,0 +1,45 @@
+// One run: a dispatcher on a runtime, logged to a run database.
+#ifndef SF_TESTBED_RUN_RUN_H
+#define SF_TESTBED_RUN_RUN_H
+
+#include "database/run_log.h"
+#include "policies/core/play.h"
+#include "testbed/run/runtime.h"
+
+// Where a run is logged. `max_bytes` and `scratch` are sf_run_header's.
+typedef struct sf_destination {
+    const char *database, *experiment;
+    int64_t max_bytes;
+    bool scratch;
+    bool threaded; // a simulation too is logged from another thread, as a live run always is
+} sf_destination;
+
+// For a caller that drives the dispatcher itself. It must not move while it is open.
+typedef struct sf_run {
+    sf_dispatcher *dispatcher;
+    sf_run_log *log;
+    sf_warnings warnings; // stores each with the run, and passes it on
+
+    const sf_warnings *listener;
+    sf_settings early_warnings; // keys only: those from before the log opened
+} sf_run;
+
+// Only the dispatcher, for a run that is not logged.
+sf_dispatcher *sf_run_open_dispatcher(const sf_setup *setup, sf_runtime *runtime, sf_error *error);
+
+// Prepares the backend, then adds a partial run to the database. The runtime has loaded the setup,
+// and both outlive the run.
+bool sf_run_open(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
+                 sf_destination destination, const sf_warnings *warnings, sf_error *error);
+
+// Marks the run finished if `ok`. If not, `error` holds the reason, and the run stays partial.
+// Gives whether it is finished.
+bool sf_run_close(sf_run *run, bool ok, sf_error *error);
+
+// Opens a run, plays the workload's arrivals through it, and closes it. `id` gets the run's, also
+// if it stays partial, or 0 if it never opened. `control` may be NULL.
+bool sf_run_workload(const sf_setup *setup, sf_runtime *runtime, sf_destination destination,
+                     sf_play_control *control, int64_t *id, const sf_warnings *warnings,
+                     sf_error *error);
+
+#endif

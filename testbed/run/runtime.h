@@ -1,0 +1,25 @@
+// An open backend, with the real models that it has been given.
+#ifndef SF_TESTBED_RUN_RUNTIME_H
+#define SF_TESTBED_RUN_RUNTIME_H
+
+#include "testbed/run/setup.h"
+
+typedef struct sf_runtime sf_runtime;
+
+// A live runtime serves every setup that has the same `runtime`, and needs none to stay. A
+// simulated one serves only this setup.
+sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, sf_error *error);
+
+// Readies the runtime for a setup, and completes that: the models that run for real are captured
+// and get their graphs' profiles, which the runtime owns, and the identity comes to cover the card.
+bool sf_runtime_load(sf_runtime *runtime, sf_setup *setup, sf_error *error);
+
+// One replica of a profile of a model that the runtime has loaded; NULL unless it runs for real.
+const sf_gpu_replica *sf_runtime_replica(const sf_runtime *runtime, const sf_model *model,
+                                         int32_t profile);
+
+sf_backend *sf_runtime_backend(const sf_runtime *runtime);
+
+void sf_runtime_close(sf_runtime *runtime);
+
+#endif

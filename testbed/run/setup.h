@@ -1,0 +1,36 @@
+// Everything that one run is made of, loaded and checked. Loading touches no GPU and no database.
+#ifndef SF_TESTBED_RUN_SETUP_H
+#define SF_TESTBED_RUN_SETUP_H
+
+#include "testbed/run/keys.h"
+#include "testbed/run/request.h"
+#include "workloads/workload.h"
+
+typedef struct sf_setup {
+    const sf_run_request *request;
+    sf_workload workload;
+    sf_machine machine;
+    sf_device device;
+    sf_spec *spec;
+    sf_settings backend_options; // the effective value of each, without its prefix
+
+    sf_settings options, inputs; // as in sf_run_header
+    uint64_t pairing, identity;  // likewise, once a runtime has loaded the setup
+    uint64_t runtime;            // equal if two runs can share an open backend
+} sf_setup;
+
+// Empty inputs for setups of requests like this one, which outlives them. A model that runs for
+// real gets a placeholder profile from them, until sf_runtime_load. With no request, every model
+// with code of its own gets one.
+sf_inputs sf_setup_inputs(const sf_run_request *request);
+
+// `request` and `inputs` outlive the setup. Free `setup` after a failure too.
+bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
+                   const sf_warnings *warnings, sf_error *error);
+
+// For a run whose jobs are a program's or clients': it has no offered rate, and is like no other.
+void sf_setup_disown_arrivals(sf_setup *setup);
+
+void sf_setup_free(sf_setup *setup);
+
+#endif

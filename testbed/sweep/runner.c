@@ -1,0 +1,269 @@
+#include "testbed/sweep/runner.h"
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "testbed/sweep/merger.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { POLL_MS = 100 };
+
+// A worker that has not stopped by then is stuck in a policy.
+static const int64_t grace_ns = 3 * SF_SECOND;
+
+typedef struct seat {
+    sf_worker worker;
+    uint64_t runtime;
+    bool busy, stuck;
+    size_t point; // while busy
+} seat;
+
+struct sf_runner {
+    sf_task_context context;
+    seat *seats;
+    int32_t seat_count;
+    sf_worker merger;
+    struct pollfd *channels; // one for each seat, then the merger's
+    sf_tally tally;
+    int64_t hook_limit_ns;
+};
+
+// A worker's last reply, in less room.
+typedef struct outcome {
+    bool known;
+    sf_reply_kind kind;
+    int64_t run;
+    char *failure;
+} outcome;
+
+// One call's points. Those before `started` have gone to workers, and those before `filed` are
+// done with.
+typedef struct batch {
+    sf_runner *runner;
+    const sf_point *points;
+    int64_t *runs;
+    outcome *outcomes;
+    size_t count, started, filed;
+    bool filing;     // the merger has the next point
+    bool unwritable; // it has failed, so later runs stay in their parts
+    sf_error halt;   // why no more start; of no kind while they may
+    int64_t halted_ns;
+} batch;
+
+static bool read_hook_limit(sf_runner *runner, sf_error *error) {
+    const char *text = getenv("SOFRITO_HOOK_LIMIT");
+    return sf_parse_duration(text && *text ? text : "20s", &runner->hook_limit_ns, error) ||
+           sf_fail_at(error, "SOFRITO_HOOK_LIMIT");
+}
+
+sf_runner *sf_runner_open(sf_grid *grid, const sf_runner_config *config, sf_error *error) {
+    sf_runner *runner = calloc(1, sizeof *runner);
+    if (!runner) {
+        sf_no_memory(error);
+        return NULL;
+    }
+    runner->context = (sf_task_context){grid, *config};
+    bool live = grid->cells[0].request.backend == SF_BACKEND_GPU;
+    int32_t workers = live ? 1 : config->workers ? config->workers : sf_usable_cores();
+    runner->seats = calloc((size_t)workers, sizeof *runner->seats);
+    runner->channels = calloc((size_t)workers + 1, sizeof *runner->channels);
+    bool ok = (runner->seats && runner->channels) || sf_no_memory(error);
+    runner->seat_count = ok ? workers : 0;
+    uint64_t key = sf_hash_integer(sf_hash_text(grid->identity, config->experiment), config->shard);
+    if (ok && read_hook_limit(runner, error) &&
+        sf_parts_open(&runner->context.parts, config->database, key, error) &&
+        sf_worker_start(&runner->merger, sf_merger_serve, &runner->context, error))
+        return runner;
+    sf_runner_close(runner);
+    return NULL;
+}
+
+static bool is_halted(const batch *work) {
+    return work->halt.kind != SF_ERROR_NONE;
+}
+
+static void halt(batch *work, const sf_error *why) {
+    if (is_halted(work)) return;
+    work->halt = *why;
+    work->halted_ns = sf_clock_ns();
+    for (int32_t i = 0; i < work->runner->seat_count; i++)
+        if (work->runner->seats[i].busy) work->runner->seats[i].worker.control->stop = true;
+}
+
+static const sf_cell *cell_of(const batch *work, size_t point) {
+    return &work->runner->context.grid->cells[work->points[point].cell];
+}
+
+static bool start_next(batch *work, seat *place, sf_error *error) {
+    uint64_t runtime = cell_of(work, work->started)->runtime;
+    if (place->runtime != runtime) sf_worker_end(&place->worker, NULL);
+    if (!place->worker.pid &&
+        !sf_worker_start(&place->worker, sf_task_serve, &work->runner->context, error))
+        return false;
+    sf_worker_pin(&place->worker, (int32_t)(place - work->runner->seats), work->runner->seat_count);
+    place->worker.control->finished_jobs = 0;
+    place->runtime = runtime;
+    place->busy = true;
+    place->stuck = false;
+    place->point = work->started++;
+    // If the worker has died, its channel will say so.
+    sf_worker_send(&place->worker, &work->points[place->point], sizeof *work->points);
+    return true;
+}
+
+static void fill_seats(batch *work) {
+    for (int32_t i = 0; i < work->runner->seat_count; i++) {
+        if (is_halted(work) || work->started == work->count) return;
+        seat *place = &work->runner->seats[i];
+        sf_error error;
+        if (!place->busy && !start_next(work, place, &error)) halt(work, &error);
+    }
+}
+
+static void name_run(const batch *work, size_t index, sf_error *why) {
+    const sf_point *point = &work->points[index];
+    if (point->rate != 0) sf_error_prefix(why, "rate=%s", sf_real_text(point->rate).text);
+    sf_error_prefix(why, "seed %" PRId64, point->seed);
+    sf_run_request_blame(&cell_of(work, index)->request, why);
+}
+
+static void report_failure(batch *work, size_t index, sf_error *why) {
+    name_run(work, index, why);
+    sf_warn(work->runner->context.config.observer.failures, "%s", why->message);
+    work->runner->tally.failed++;
+}
+
+static bool is_whole(sf_reply_kind kind) {
+    return kind == SF_REPLY_FINISHED || kind == SF_REPLY_REUSED;
+}
+
+static void settle(batch *work, seat *place, sf_reply *reply) {
+    bool ok = is_whole(reply->kind);
+    work->outcomes[place->point] =
+        (outcome){true, reply->kind, reply->run, ok ? NULL : strdup(reply->error.message)};
+    work->runner->tally.finished += ok;
+    work->runner->tally.reused += reply->kind == SF_REPLY_REUSED;
+    place->busy = false;
+    if (reply->kind == SF_REPLY_HOPELESS) halt(work, &reply->error);
+    if (!ok && !is_halted(work)) report_failure(work, place->point, &reply->error);
+    // A failure may have left CUDA unusable, and a policy's statics must not reach another run.
+    if (!ok || cell_of(work, place->point)->request.backend == SF_BACKEND_SIM)
+        sf_worker_end(&place->worker, NULL);
+}
+
+// A worker that has died replies with a failure. `who` starts its message.
+static sf_reply receive(sf_worker *worker, const char *who) {
+    sf_reply reply;
+    if (sf_worker_receive(worker, &reply, sizeof reply)) return reply;
+    reply = (sf_reply){.kind = SF_REPLY_FAILED};
+    sf_worker_end(worker, &reply.error);
+    sf_fail(&reply.error, "%s %s", who, reply.error.message);
+    return reply;
+}
+
+static void hear_seat(batch *work, seat *place) {
+    sf_reply reply = receive(&place->worker, "its process");
+    if (place->stuck && reply.kind == SF_REPLY_FAILED)
+        sf_fail(&reply.error,
+                "a hook of the policy did not return within %s; try `sofrito check-policy`",
+                sf_rough_duration(work->runner->hook_limit_ns).text);
+    if (reply.kind == SF_REPLY_RUN_WARNING) name_run(work, place->point, &reply.error);
+    if (reply.kind == SF_REPLY_WARNING || reply.kind == SF_REPLY_RUN_WARNING)
+        sf_warn(work->runner->context.config.observer.warnings, "%s", reply.error.message);
+    else
+        settle(work, place, &reply);
+}
+
+static void hear_merger(batch *work) {
+    sf_reply reply = receive(&work->runner->merger, "the process that stores the runs");
+    work->filing = false;
+    work->unwritable = reply.kind != SF_REPLY_FINISHED;
+    if (work->unwritable)
+        halt(work, &reply.error);
+    else
+        work->runs[work->filed++] = reply.run;
+}
+
+static void listen_to_workers(batch *work) {
+    sf_runner *runner = work->runner;
+    int32_t seats = runner->seat_count;
+    for (int32_t i = 0; i < seats; i++) {
+        const seat *place = &runner->seats[i];
+        runner->channels[i] = (struct pollfd){place->busy ? place->worker.channel : -1, POLLIN};
+    }
+    runner->channels[seats] = (struct pollfd){work->filing ? runner->merger.channel : -1, POLLIN};
+    if (poll(runner->channels, (nfds_t)seats + 1, POLL_MS) <= 0) return;
+    for (int32_t i = 0; i < seats; i++)
+        if (runner->channels[i].revents) hear_seat(work, &runner->seats[i]);
+    if (runner->channels[seats].revents) hear_merger(work);
+}
+
+static void file_next(batch *work) {
+    const outcome *next = &work->outcomes[work->filed];
+    for (; work->unwritable && next->known; next++, work->filed++)
+        work->runner->tally.finished -= next->kind == SF_REPLY_FINISHED;
+    if (work->filing || !next->known) return;
+    sf_filing filing = {work->points[work->filed], {next->kind, next->run}};
+    sf_fail(&filing.outcome.error, "%s", next->failure ? next->failure : "");
+    sf_worker_send(&work->runner->merger, &filing, sizeof filing);
+    work->filing = true;
+}
+
+static void watch(batch *work) {
+    sf_runner *runner = work->runner;
+    const sf_observer *observer = &runner->context.config.observer;
+    if (observer->stop && *observer->stop)
+        halt(work, &(sf_error){SF_ERROR_INTERRUPTED, "interrupted"});
+    runner->tally.running = 0;
+    for (int32_t i = 0; i < runner->seat_count; i++) {
+        seat *place = &runner->seats[i];
+        if (!place->busy) continue;
+        place->stuck |= sf_worker_stuck_ns(&place->worker) > runner->hook_limit_ns;
+        if (place->stuck || (is_halted(work) && sf_clock_ns() - work->halted_ns > grace_ns))
+            sf_worker_kill(&place->worker);
+        int64_t jobs = work->points[place->point].jobs;
+        if (jobs == 0) jobs = sf_max(cell_of(work, place->point)->jobs, 1);
+        runner->tally.running +=
+            fmin((double)place->worker.control->finished_jobs / (double)jobs, 1);
+    }
+    if (observer->progress) observer->progress(observer->context, &runner->tally);
+}
+
+static void work_through(batch *work) {
+    for (watch(work); work->filed < (is_halted(work) ? work->started : work->count); watch(work)) {
+        fill_seats(work);
+        file_next(work);
+        listen_to_workers(work);
+    }
+    for (size_t i = 0; i < work->started; i++) free(work->outcomes[i].failure);
+}
+
+bool sf_runner_run(sf_runner *runner, const sf_point *points, size_t count, int64_t *runs,
+                   sf_error *error) {
+    memset(runs, 0, count * sizeof *runs);
+    runner->tally.asked += (int64_t)count;
+    // One more outcome, never known, ends the list.
+    batch work = {runner, points, runs, calloc(count + 1, sizeof(outcome)), count};
+    if (!work.outcomes) return sf_no_memory(error);
+    work_through(&work);
+    free(work.outcomes);
+    if (is_halted(&work)) *error = work.halt;
+    return !is_halted(&work);
+}
+
+sf_tally sf_runner_tally(const sf_runner *runner) {
+    return runner->tally;
+}
+
+void sf_runner_close(sf_runner *runner) {
+    for (int32_t i = 0; i < runner->seat_count; i++) sf_worker_end(&runner->seats[i].worker, NULL);
+    sf_worker_end(&runner->merger, NULL);
+    sf_parts_close(&runner->context.parts);
+    free(runner->channels);
+    free(runner->seats);
+    free(runner);
+}

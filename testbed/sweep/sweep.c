@@ -1,0 +1,42 @@
+#include "testbed/sweep/sweep.h"
+
+#include <stdlib.h>
+
+char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key,
+                             sf_error *error) {
+    sf_database *opened = sf_database_open(database, SF_DATABASE_WRITE, error);
+    if (!opened) return NULL;
+    char *experiment = sf_experiment_begin(opened, name, key, error);
+    sf_database_close(opened);
+    return experiment;
+}
+
+static size_t list_points(const sf_grid *grid, sf_shard shard, sf_point *points) {
+    size_t seeds = (size_t)grid->seeds, count = 0;
+    for (size_t i = (size_t)shard.index - 1; i < grid->count * seeds; i += (size_t)shard.count)
+        points[count++] = sf_grid_point(grid, i / seeds, (int64_t)(i % seeds));
+    return count;
+}
+
+bool sf_sweep(sf_runner *runner, const sf_grid *grid, sf_shard shard, sf_swept *swept,
+              sf_error *error) {
+    size_t most = grid->count * (size_t)grid->seeds / (size_t)shard.count + 1;
+    sf_point *points = calloc(most, sizeof *points);
+    int64_t *ids = calloc(most, sizeof *ids);
+    *swept = (sf_swept){{ids, 0, most}, calloc(most, sizeof *swept->cells)};
+    bool ok = (points && ids && swept->cells) || sf_no_memory(error);
+    size_t count = ok ? list_points(grid, shard, points) : 0;
+    ok = ok && sf_runner_run(runner, points, count, ids, error);
+    for (size_t i = 0; i < count; i++) {
+        if (!ids[i]) continue;
+        swept->cells[swept->runs.count] = points[i].cell;
+        ids[swept->runs.count++] = ids[i];
+    }
+    free(points);
+    return ok;
+}
+
+void sf_swept_free(sf_swept *swept) {
+    free(swept->runs.items);
+    free(swept->cells);
+}

@@ -1,0 +1,173 @@
+#include "database/recorded.h"
+#include "database/ring.h"
+#include "tests/support/stored_runs.h"
+#include "tests/support/test.h"
+
+#include <pthread.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define assert_rows(path, sql, rows) assert_string_equal(query_text(path, sql), rows)
+
+static void finish(sf_run_log *log) {
+    sf_error error;
+    require_ok(sf_run_log_close(log, NULL, &error), error);
+}
+
+static void put_jobs(sf_run_log *log, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        put_event(log, (sf_event){SF_EVENT_JOB, .job = done_job(i, 0, i * 300000, 2000000)});
+}
+
+static void views_give_back_every_kind_of_event(void **state) {
+    (void)state;
+    const char *path = scratch_path("events.db");
+    sf_run_header header = plain_header();
+    sf_run_log *log = open_log(path, &header, false);
+    put_event(log, (sf_event){SF_EVENT_JOB, .job = {1, 0, SF_OUTCOME_DROPPED, 0, 20, SF_ABSENT,
+                                                    SF_ABSENT, 25, SF_ABSENT, SF_ABSENT}});
+    put_event(
+        log, (sf_event){SF_EVENT_JOB, .job = {0, 1, SF_OUTCOME_DONE, 3, 10, 14, 30, 90, 70, 8, 2}});
+    put_event(log, (sf_event){SF_EVENT_SLICE, .slice = {0, 2, 1, 4, 5, 6, 3, 14, 29}});
+    put_event(log, (sf_event){SF_EVENT_KERNEL, .kernel = {0, 2, 4, 15, 19}});
+    put_event(log, (sf_event){SF_EVENT_BLOCK, .block = {0, 2, 4, 131, 7, 16, 18}});
+    put_event(log, (sf_event){SF_EVENT_COUNTER, .counter = {33, 1.5, "it's"}});
+    sf_run_log_warn(log, "careful");
+    finish(log);
+
+    assert_rows(
+        path, "SELECT * FROM jobs",
+        "1|0|long|done|3|10|14|30|90|70|8|2;1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0");
+    assert_rows(path, "SELECT * FROM slices", "1|0|2|4|5|6|3|14|29|1");
+    assert_rows(path, "SELECT * FROM kernels", "1|0|2|4|15|19");
+    assert_rows(path, "SELECT * FROM blocks", "1|0|2|4|7|131|16|18");
+    assert_rows(path, "SELECT * FROM counters", "1|it's|33|1.5");
+    assert_rows(path, "SELECT * FROM warnings", "1|careful");
+    assert_rows(path,
+                "SELECT id, experiment, backend, execution, device, policy, seed, rate FROM runs",
+                "1|1|sim|sim|ideal|fifo|1|100.0");
+    assert_rows(path, "PRAGMA user_version; PRAGMA journal_mode", "1;delete");
+}
+
+static void run_that_fails_stays_out_of_the_views(void **state) {
+    (void)state;
+    const char *path = scratch_path("failed.db");
+    sf_run_header header = plain_header();
+    sf_run_log *log = open_log(path, &header, false);
+    put_jobs(log, 5);
+    sf_error error;
+    require_ok(sf_run_log_close(log, "interrupted", &error), error);
+    assert_rows(path, "SELECT id FROM runs UNION ALL SELECT job FROM jobs", "");
+    assert_rows(path, "SELECT id, failure FROM partial_runs", "1|interrupted");
+}
+
+static void *unlock_soon(void *connection) {
+    usleep(700000);
+    sqlite3_close(connection);
+    return NULL;
+}
+
+static void full_ring_stalls_and_drops_nothing(void **state) {
+    (void)state;
+    const char *path = scratch_path("ring.db");
+    sf_run_header header = plain_header();
+    sf_run_log *log = open_log(path, &header, true);
+    sqlite3 *other;
+    pthread_t unlocker;
+    require(sqlite3_open(path, &other) == SQLITE_OK);
+    require(sqlite3_exec(other, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK);
+    require(pthread_create(&unlocker, NULL, unlock_soon, other) == 0);
+    _Static_assert(SF_RING_EVENTS < 300000, "the events below must overflow the ring");
+    for (int64_t i = 0; i < 400000; i++)
+        put_event(log, (sf_event){SF_EVENT_KERNEL, .kernel = {i, 0, 0, i, 2 * i}});
+    assert_true(sf_run_log_stalled_ns(log) > 0);
+    pthread_join(unlocker, NULL);
+    finish(log);
+    assert_rows(path, "SELECT count(*), max(job), sum(end_ns = 2 * job) FROM kernels",
+                "400000|399999|400000");
+}
+
+static void running_log_can_be_read(void **state) {
+    (void)state;
+    const char *path = scratch_path("running.db");
+    sf_run_header header = plain_header();
+    sf_run_log *log = open_log(path, &header, true);
+    put_jobs(log, 3);
+    const char *count = "SELECT count(*) FROM job_rows";
+    for (int tries = 0; tries < 200 && strcmp(query_text(path, count), "3") != 0; tries++)
+        usleep(50000);
+    assert_rows(path, count, "3");
+    assert_rows(path, "SELECT id, failure FROM partial_runs", "1|NULL");
+    finish(log);
+}
+
+static void log_held_to_a_size_keeps_its_newest_jobs_and_other_runs(void **state) {
+    (void)state;
+    const char *path = scratch_path("held.db");
+    sf_run_header header = plain_header();
+    sf_job_row job = done_job(0, 0, 0, 5);
+    store_run(path, &header, &job, 1);
+    struct stat before, after;
+    require(stat(path, &before) == 0);
+    header.max_bytes = 300000;
+    sf_run_log *log = open_log(path, &header, false);
+    put_jobs(log, 150000); // over 4 MB
+    finish(log);
+    require(stat(path, &after) == 0);
+    assert_in_range(after.st_size - before.st_size, 300000, 330000);
+    assert_rows(path,
+                "SELECT run, max(job), min(job) = trimmed_jobs, count(*) = max(job) - min(job) + 1,"
+                " count(*) BETWEEN 5000 AND 15000 FROM jobs JOIN runs ON run = id GROUP BY run",
+                "1|0|1|1|0;2|149999|1|1|1");
+}
+
+static void recorded_run_gives_median_durations_and_whole_block_traces(void **state) {
+    (void)state;
+    const char *path = scratch_path("recorded.db");
+    sf_stage stages[] = {{SF_KERNEL, "a", 999, .blocks = 2, .threads = 64},
+                         {SF_COPY, "b", 77, .direction = SF_DEVICE_TO_HOST, .bytes = 4096}};
+    sf_profile given = {stages, 2};
+    sf_run_model models[] = {{"other", 1, &given, NULL, 1}, {"net", 1, &given, NULL, 1}};
+    sf_run_header header = plain_header();
+    header.models = models;
+    header.gpu = "NVIDIA H200";
+    sf_run_log *log = open_log(path, &header, false);
+    const int64_t durations_ns[] = {500, 100, 120};
+    for (int64_t job = 0; job < 3; job++) {
+        put_event(log, (sf_event){SF_EVENT_JOB, .job = done_job(job, 1, 0, 1000)});
+        put_event(log, (sf_event){SF_EVENT_KERNEL, .kernel = {job, 0, 0, 0, durations_ns[job]}});
+        for (int64_t block = 0; block < (job == 2 ? 1 : 2); block++)
+            put_event(log, (sf_event){SF_EVENT_BLOCK,
+                                      .block = {job, 0, 0, 0, block, 0, 10 * job + block + 1}});
+    }
+    finish(log);
+
+    sf_error error;
+    sf_profile profile = {0};
+    assert_false(sf_recorded_profile_read(path, NULL, NULL, &profile, &error));
+    assert_contains(error.message, "other, net");
+    require_ok(sf_recorded_profile_read(path, "net", NULL, &profile, &error), error);
+    require(profile.stage_count == 2 && profile.stages[0].block_trace_ns);
+    assert_string_equal(profile.recorded_on, "NVIDIA H200");
+    assert_int_equal(profile.stages[0].duration_ns, 120);
+    assert_memory_equal(profile.stages[0].block_trace_ns, ((int64_t[]){11, 12}), 16);
+    assert_int_equal(profile.stages[1].duration_ns, 77);
+    assert_int_equal(profile.stages[1].direction, SF_DEVICE_TO_HOST);
+    sf_profile_free(&profile);
+    assert_rows(path, "SELECT stage, kind, name, threads FROM stages WHERE model = 'net'",
+                "0|kernel|a|64;1|copy|b|0");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(views_give_back_every_kind_of_event),
+        cmocka_unit_test(run_that_fails_stays_out_of_the_views),
+        cmocka_unit_test(full_ring_stalls_and_drops_nothing),
+        cmocka_unit_test(running_log_can_be_read),
+        cmocka_unit_test(log_held_to_a_size_keeps_its_newest_jobs_and_other_runs),
+        cmocka_unit_test(recorded_run_gives_median_durations_and_whole_block_traces),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,212 @@
+#include "workloads/sections.h"
+
+#include "base/array.h"
+#include "base/ini.h"
+#include "base/options.h"
+#include "workloads/keys.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+sf_entry *sf_section_find(const sf_section *section, const char *key) {
+    for (size_t i = 0; i < section->count; i++)
+        if (strcasecmp(section->entries[i].key, key) == 0) return &section->entries[i];
+    return NULL;
+}
+
+sf_entry *sf_section_find_any(const sf_section *section, const sf_option *table) {
+    for (size_t i = 0; i < section->count; i++)
+        if (sf_option_find(table, section->entries[i].key)) return &section->entries[i];
+    return NULL;
+}
+
+void sf_section_remove(sf_section *section, sf_entry *entry) {
+    free(entry->key);
+    free(entry->value);
+    section->count--;
+    memmove(entry, entry + 1, (size_t)(section->entries + section->count - entry) * sizeof *entry);
+}
+
+bool sf_section_add(sf_section *section, const char *key, const char *value, int line,
+                    sf_error *error) {
+    sf_entry entry = {strdup(key), strdup(value), line};
+    if (!entry.key || !entry.value ||
+        !SF_RESERVE(section->entries, section->capacity, section->count + 1)) {
+        free(entry.key);
+        free(entry.value);
+        return sf_no_memory(error);
+    }
+    for (char *at = entry.key; *at && *at != '.'; at++) *at = (char)tolower((unsigned char)*at);
+    section->entries[section->count++] = entry;
+    return true;
+}
+
+sf_section *sf_sections_model(const sf_sections *sections, const char *name) {
+    for (size_t i = 0; i < sections->model_count; i++)
+        if (strcmp(sections->models[i].model, name) == 0) return &sections->models[i];
+    return NULL;
+}
+
+typedef struct reader {
+    sf_sections *sections;
+    sf_section *section;
+} reader;
+
+static bool open_model(reader *r, const char *name, int line, sf_error *error) {
+    sf_sections *sections = r->sections;
+    name += strspn(name, " \t");
+    if (!*name) return sf_bad_input(error, "a model needs a name, as in [model resnet18]");
+    const sf_section *twin = sf_sections_model(sections, name);
+    if (twin)
+        return sf_bad_input(error, "model \"%.200s\" is already on line %d; rename or remove one",
+                            name, twin->line);
+    if (!SF_RESERVE(sections->models, sections->model_capacity, sections->model_count + 1))
+        return sf_no_memory(error);
+    sf_section section = {sections->workload.path, strdup(name), line};
+    if (!section.model) return sf_no_memory(error);
+    r->section = &sections->models[sections->model_count++];
+    *r->section = section;
+    return true;
+}
+
+static bool open_section(reader *r, const char *title, int line, sf_error *error) {
+    size_t word = strcspn(title, " \t");
+    if (word == strlen("model") && strncasecmp(title, "model", word) == 0)
+        return open_model(r, title + word, line, error);
+    if (strcasecmp(title, "workload") != 0)
+        return sf_bad_input(error, "unknown section [%.200s]; expected [workload] or [model NAME]",
+                            title);
+    r->section = &r->sections->workload;
+    if (r->section->line)
+        return sf_bad_input(error, "[workload] is already on line %d; join the two",
+                            r->section->line);
+    r->section->line = line;
+    return true;
+}
+
+static bool visit(void *context, const sf_ini_entry *entry, sf_error *error) {
+    reader *r = context;
+    if (!entry->key) return open_section(r, entry->section, entry->line, error);
+    if (!r->section)
+        return sf_bad_input(error, "\"%.200s\" is in no section; put [workload] above it",
+                            entry->key);
+    if (!sf_check_key(r->section->model, entry->key, error)) return false;
+    const sf_entry *twin = sf_section_find(r->section, entry->key);
+    if (twin)
+        return sf_bad_input(error, "%s is already set on line %d; remove one", twin->key,
+                            twin->line);
+    if (!*entry->value)
+        return sf_bad_input(error, "%.200s has no value; give it one, or remove it", entry->key);
+    return sf_section_add(r->section, entry->key, entry->value, entry->line, error);
+}
+
+bool sf_sections_read(sf_sections *sections, const char *path, const char *text, sf_error *error) {
+    sections->workload.path = path;
+    if (!sf_ini_parse(path, text, visit, &(reader){sections}, error)) return false;
+    return sections->model_count > 0 ||
+           sf_bad_input(error,
+                        "%s: has no [model NAME] section; `sofrito new workload FILE` "
+                        "writes a file to start from",
+                        path);
+}
+
+// Names and keys may both hold dots, so the longest name that fits wins.
+static sf_section *model_of_key(const sf_sections *sections, const char *key) {
+    sf_section *best = NULL;
+    for (size_t i = 0; i < sections->model_count; i++) {
+        sf_section *section = &sections->models[i];
+        size_t length = strlen(section->model);
+        if (strncmp(key, section->model, length) == 0 && key[length] == '.' &&
+            (!best || length > strlen(best->model)))
+            best = section;
+    }
+    return best;
+}
+
+static bool refuse_unknown_model(const sf_sections *sections, const char *key, sf_error *error) {
+    const char *user = strstr(key, "." SF_USER_PREFIX);
+    char *name = strndup(key, (size_t)((user ? user : strrchr(key, '.')) - key));
+    if (!name) return sf_no_memory(error);
+    sf_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < sections->model_count; i++)
+        sf_suggest(&suggestion, sections->models[i].model);
+    sf_bad_input(error, "%.200s: %s has no model \"%.200s\"%s", key, sections->workload.path, name,
+                 suggestion.text);
+    free(name);
+    return false;
+}
+
+bool sf_sections_override(sf_sections *sections, const char *key, const char *value,
+                          sf_error *error) {
+    sf_section *section = &sections->workload;
+    if (strchr(key, '.') && !(section = model_of_key(sections, key)))
+        return refuse_unknown_model(sections, key, error);
+    const char *own_key = section->model ? key + strlen(section->model) + 1 : key;
+    if (!sf_check_key(section->model, own_key, error))
+        return sf_fail_at(error, "%.200s=%.200s", key, value);
+    sf_entry *old = sf_section_find(section, own_key);
+    if (old) sf_section_remove(section, old);
+    return !*value || sf_section_add(section, own_key, value, 0, error);
+}
+
+static void free_section(sf_section *section) {
+    while (section->count > 0) sf_section_remove(section, &section->entries[section->count - 1]);
+    free(section->entries);
+    free(section->model);
+}
+
+void sf_sections_free(sf_sections *sections) {
+    free_section(&sections->workload);
+    for (size_t i = 0; i < sections->model_count; i++) free_section(&sections->models[i]);
+    free(sections->models);
+}
+
+// 1,5 and 0,257 can only be fractions, but 1,500 may be thousands.
+static char *find_decimal_comma(char *text) {
+    static const char digits[] = "0123456789";
+    size_t whole = strspn(text, digits);
+    if (whole == 0 || text[whole] != ',') return NULL;
+    size_t fraction = strspn(text + whole + 1, digits);
+    bool may_group = fraction == 3 && whole <= 3 && text[0] != '0';
+    return fraction > 0 && !may_group && !strpbrk(text + whole + 1, ".,") ? text + whole : NULL;
+}
+
+static bool set_field(const sf_option *option, void *owner, const char *value, sf_error *error) {
+    char *copy = strdup(value);
+    if (!copy) return sf_no_memory(error);
+    char *comma = option->type == SF_OPTION_TEXT ? NULL : find_decimal_comma(copy);
+    if (comma) *comma = '.';
+    bool ok = sf_option_set(option, owner, copy, error);
+    free(copy);
+    return ok;
+}
+
+bool sf_section_fill(const sf_section *section, const sf_option *table, void *owner,
+                     sf_error *error) {
+    if (!sf_options_reset(table, owner, error)) return false;
+    for (; table->name; table++) {
+        const sf_entry *entry = sf_section_find(section, table->name);
+        if (entry && !set_field(table, owner, entry->value, error))
+            return sf_blame(section, entry, error);
+    }
+    return true;
+}
+
+bool sf_section_select(const sf_section *section, const sf_option *table, sf_settings *keys,
+                       sf_error *error) {
+    for (; table->name; table++) {
+        const sf_entry *entry = sf_section_find(section, table->name);
+        if (entry && !sf_settings_put(keys, table->name, entry->value, error)) return false;
+    }
+    return true;
+}
+
+char *sf_entry_path(const sf_section *section, const sf_entry *entry, const char *path) {
+    const char *home = getenv("HOME");
+    if (home && strncmp(path, "~/", 2) == 0) return sf_format("%s%s", home, path + 1);
+    if (entry->line == 0 && access(path, F_OK) == 0) return strdup(path);
+    return sf_path_beside(section->path, path);
+}
