@@ -42,12 +42,18 @@ typedef struct sf_job_row {
     int64_t deadline_ns;     // a time, not a duration; or SF_ABSENT
     int64_t source_row;      // in the arrival trace, or SF_ABSENT
     int64_t replica_wait_ns; // of its wait to start, how long its model had no free replica
+    // The batch that it ran in. A job that never started has SF_ABSENT, 0, 0 and 0.
+    int64_t batch;                  // counts from 0 in order of their starts
+    int32_t batch_jobs, batch_size; // the size is larger if the batch was padded
+    int64_t sm_ns;                  // its share of the estimated SM time of the batch's slices
 } sf_job_row;
 
 typedef struct sf_slice_row {
-    int64_t job, step;
+    int64_t job, step; // the job in its batch's first row
+    int64_t batch;
     int32_t profile; // among its model's
     int32_t first_stage, stages, stream, priority;
+    int32_t partition;   // from 1; 0 is the whole GPU
     int64_t dispatch_ns; // the policy chose it
     int64_t finish_ns;   // the dispatcher saw it complete
 } sf_slice_row;

@@ -23,8 +23,8 @@ static void report(sf_scheduler *scheduler, sf_slot *slot) {
     sf_channel_put(&scheduler->finished, slot);
 }
 
-static void finished(void *scheduler, const sf_job_row *job, void *payload) {
-    sf_slot *slot = payload;
+static void finished(void *scheduler, const sf_job_row *job, void *cookie) {
+    sf_slot *slot = cookie;
     slot->completion.job = job->job;
     slot->completion.latency_ns = job->finish_ns - job->arrival_ns;
     slot->completion.ending = job->outcome == SF_OUTCOME_DONE     ? SF_JOB_DONE
@@ -59,7 +59,8 @@ static bool submit_due(feeder *f, sf_error *error) {
     while (look(f) && f->next && next_arrival_ns(f) <= sf_dispatcher_now_ns(f->dispatcher)) {
         sf_arrival arrival = {next_arrival_ns(f), f->next->model, f->next->phase_count, SF_ABSENT,
                               f->next->phases};
-        if (!sf_dispatcher_submit(f->dispatcher, &arrival, f->next, error)) return false;
+        if (!sf_dispatcher_submit(f->dispatcher, &arrival, &f->next->payload, f->next, error))
+            return false;
         f->next = NULL;
     }
     return true;

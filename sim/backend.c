@@ -79,7 +79,7 @@ static bool start(sf_backend *backend, sf_event_sink sink, sf_error *error) {
     sf_card_config config = {
         .device = sim->device,
         .connections = sim->connections,
-        .streams = (int64_t)sim->plan->priorities * sim->plan->streams_per_priority,
+        .streams = sf_plan_stream_count(sim->plan),
         .vectorised = sim->options.vectorise,
         .jitter = sf_jitter_of(sim->options.jitter, sim->seed),
         .sink = sink,
@@ -110,7 +110,7 @@ static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error)
         .stages = stages,
         .stage_count = cut.stages,
         .stream = slice->stream,
-        .priority = (int32_t)sf_min(slice->stream / plan->streams_per_priority,
+        .priority = (int32_t)sf_min(sf_plan_group_of(plan, slice->stream)->priority,
                                     device->stream_priorities - 1),
         .arrival_ns = sim->now_ns + device->launch_latency_ns,
         .quiet = quiet,
@@ -122,6 +122,11 @@ static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error)
         .logs_blocks = slice->logged && plan->log_level >= SF_LOG_BLOCKS,
     };
     return sf_card_launch(sim->card, &launched, error);
+}
+
+static bool flush(sf_backend *backend, int32_t stream, sf_error *error) {
+    (void)backend, (void)stream, (void)error;
+    return true;
 }
 
 static bool wait_for_slices(sf_backend *backend, int64_t until_ns, const int32_t **tickets,
@@ -173,8 +178,8 @@ static bool read_options(const sf_settings *values, options *result, sf_error *e
 }
 
 sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error) {
-    static const sf_backend_ops ops = {prepare,         start,  now_ns,       launch,
-                                       wait_for_slices, finish, close_backend};
+    static const sf_backend_ops ops = {prepare,         start,  now_ns,        launch,
+                                       wait_for_slices, finish, close_backend, flush};
     simulator settled = {
         .backend = {.ops = &ops, .execution = "sim"},
         .device = config->device,

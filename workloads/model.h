@@ -16,10 +16,13 @@ typedef struct sf_model {
     const char **profile_names; // likewise; "" for a model that names none
     int32_t profile_count;
     sf_steps steps;
-    sf_process *arrivals; // its own, or NULL if it takes part in the workload's
-    double share;         // of the jobs of the workload's process, normalised
-    double weight;        // the same, of those whose model is drawn
-    char *match;          // patterns for its names in a trace, or NULL
+    int32_t *batch_sizes;   // by profile, rising; NULL if its jobs run one at a time
+    int64_t batch_delay_ns; // how long its oldest job may wait for a full batch
+    int32_t partition;      // of the workload's, from 1; 0 is the whole GPU
+    sf_process *arrivals;   // its own, or NULL if it takes part in the workload's
+    double share;           // of the jobs of the workload's process, normalised
+    double weight;          // the same, of those whose model is drawn
+    char *match;            // patterns for its names in a trace, or NULL
     int64_t replicas;
     int64_t weights_bytes, replica_bytes; // 0 if unknown
     int64_t priority;
@@ -32,5 +35,10 @@ typedef struct sf_model {
     char *plugin;        // a path from the current folder, with a slash in it; or NULL
     bool supplied;       // its profiles came from an sf_supplier
 } sf_model;
+
+// How many jobs take one of the model's profiles together.
+static inline int32_t sf_batch_size(const sf_model *model, int32_t profile) {
+    return model->batch_sizes ? model->batch_sizes[profile] : 1;
+}
 
 #endif

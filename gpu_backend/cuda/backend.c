@@ -76,10 +76,10 @@ static void discard_run(gpu *g) {
 
 static bool build_programs(gpu *g, const sf_plan *plan, sf_error *error) {
     sf_uploads uploads = {.count = g->choices.graph_per_priority
-                                       ? (int32_t)sf_min(plan->priorities, SF_MOST_COPIES)
+                                       ? (int32_t)sf_min(plan->stream_group_count, SF_MOST_COPIES)
                                        : 1};
     for (ptrdiff_t i = 0; i < uploads.count; i++)
-        uploads.streams[i] = g->lanes.items[i * plan->streams_per_priority].target.stream;
+        uploads.streams[i] = g->lanes.items[plan->stream_groups[i].first].target.stream;
     return sf_programs_build(&g->programs, plan, &g->sources, &uploads, error);
 }
 
@@ -140,7 +140,7 @@ static bool enqueue(gpu *g, const sf_launch *launch, sf_error *error) {
     int64_t estimate_ns = built->cut_ns[launch->cut];
     bool flags = g->choices.signal == SF_SIGNAL_FLAG, launched = false;
     if (g->ahead && !sf_ahead_claim(g->ahead, launch, lane, &launched, error)) return false;
-    if (launched && !(launch->last && launch->payload))
+    if (launched && !(launch->last && launch->rows > 0 && launch->payloads[0]))
         return sf_lanes_watch(&g->lanes, lane, launch->ticket, estimate_ns, lane->mark, error);
 
     bool quiet = launch->quiet && flags && !g->ahead;
@@ -167,6 +167,10 @@ static bool launch(sf_backend *backend, const sf_launch *launch, sf_error *error
                           (long long)launch->job);
     if (was_idle) g->progress_ns = sf_clock_ns();
     return true;
+}
+
+static bool flush(sf_backend *backend, int32_t stream, sf_error *error) {
+    return enter(error) && sf_lane_mark(&gpu_of(backend)->lanes.items[stream], error);
 }
 
 // Even one after another, and at half speed, the slices in flight would be done by now.
@@ -242,7 +246,8 @@ static void close_backend(sf_backend *backend) {
     free(g);
 }
 
-static const sf_backend_ops ops = {prepare, start, now_ns, launch, wait, finish, close_backend};
+static const sf_backend_ops ops = {prepare, start,  now_ns,        launch,
+                                   wait,    finish, close_backend, flush};
 
 sf_backend *sf_gpu_open(const sf_gpu_config *config, const sf_warnings *warnings, sf_error *error) {
     sf_gpu_choices choices;

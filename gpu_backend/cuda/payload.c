@@ -9,7 +9,7 @@ static bool copy(const void *to, const void *from, int64_t bytes, CUstream strea
 
 bool sf_payload_copy_in(const sf_built_program *built, const sf_launch *launch, CUstream stream,
                         sf_error *error) {
-    const sf_gpu_payload *payload = launch->payload;
+    const sf_gpu_payload *payload = launch->rows > 0 ? launch->payloads[0] : NULL;
     if (!built->captured || !payload || !launch->first) return true;
     if (payload->ready && !SF_CU(error, cuStreamWaitEvent, stream, payload->ready, 0)) return false;
     const sf_gpu_replica *replica = &built->captured[launch->replica];
@@ -23,7 +23,7 @@ bool sf_payload_copy_in(const sf_built_program *built, const sf_launch *launch, 
 
 bool sf_payload_copy_out(const sf_built_program *built, const sf_launch *launch, CUstream stream,
                          sf_error *error) {
-    const sf_gpu_payload *payload = launch->payload;
+    const sf_gpu_payload *payload = launch->rows > 0 ? launch->payloads[0] : NULL;
     if (!built->captured || !payload || !launch->last) return true;
     const sf_gpu_replica *replica = &built->captured[launch->replica];
     for (int32_t i = 0; payload->outputs && i < replica->output_count; i++) {

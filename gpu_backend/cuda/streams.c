@@ -21,7 +21,7 @@ static bool create_streams(sf_lanes *lanes, const sf_plan *plan, const sf_cuda_c
     for (int32_t i = 0; i < lanes->count; i++) {
         sf_lane *lane = &lanes->items[i];
         *lane = (sf_lane){.words = &lanes->words[i], .oldest = -1, .newest = -1};
-        lane->target.priority = i / plan->streams_per_priority;
+        lane->target.priority = sf_plan_group_of(plan, i)->priority;
         int priority =
             (int)sf_max(card->least_priority - lane->target.priority, card->greatest_priority);
         // A stream's first use sets it up.
@@ -45,7 +45,7 @@ static bool create_events(sf_lanes *lanes, sf_error *error) {
 
 bool sf_lanes_open(sf_lanes *lanes, const sf_plan *plan, const sf_cuda_card *card, int signal,
                    sf_error *error) {
-    size_t count = (size_t)plan->priorities * (size_t)plan->streams_per_priority;
+    size_t count = (size_t)sf_plan_stream_count(plan);
     lanes->signal = signal;
     lanes->items = calloc(count, sizeof *lanes->items);
     lanes->busy = calloc(count, sizeof *lanes->busy);

@@ -7,6 +7,10 @@
 //
 // Durations are estimates of time alone on the GPU, unless they are called observed. Structs that
 // start with `size` grow at their end, so reach them through the pointers that you are given.
+//
+// Jobs run in batches, which are batches of one unless their model has a `max_batch`. Dispatching a
+// job that is in no batch forms one from it and its model's next best waiting jobs. From then on
+// that job stands for the batch: it alone is ranked, is given by sf_best and counts as in flight.
 #ifndef SOFRITO_POLICY_H
 #define SOFRITO_POLICY_H
 
@@ -18,7 +22,7 @@
 #include <stdint.h>
 
 // Rises when this header grows. Sofrito loads policies built against its version or an older one.
-#define SF_POLICY_VERSION 1
+#define SF_POLICY_VERSION 2
 
 typedef struct sf_host sf_host;
 
@@ -33,7 +37,31 @@ typedef struct sf_device_info {
     int32_t top_priority; // stream priorities run from 0 up to this, the most urgent
     const char *name;
     sf_resources capacity;
+    int32_t partition_count;            // they are numbered from 1, and 0 is the whole GPU
+    const int32_t *partition_sms;       // by that number
+    const char *const *partition_names; // likewise
 } sf_device_info;
+
+typedef struct sf_stage_info {
+    uint32_t size;
+    bool is_kernel; // else a copy or memset
+    const char *name;
+    int64_t duration_ns;
+    int64_t bytes;                            // of a copy or memset
+    int64_t blocks;                           // this and the rest are 0 but for a kernel
+    int32_t threads, registers, shared_bytes; // per block, per thread, per block
+    int32_t blocks_per_sm;                    // that an empty SM holds
+    int64_t sm_ns; // its SM time: its duration, times the part of the GPU that its blocks fill
+} sf_stage_info;
+
+// One step of a model at one batch size.
+typedef struct sf_profile_info {
+    uint32_t size;
+    int32_t batch_size;
+    int64_t duration_ns, sm_ns; // of the whole batch
+    int32_t stage_count;
+    const sf_stage_info *const *stages;
+} sf_profile_info;
 
 typedef struct sf_model_info {
     uint32_t size;
@@ -46,18 +74,12 @@ typedef struct sf_model_info {
     int64_t open_jobs;      // arrived, with no outcome yet
     int64_t jobs_with_work; // those of them with stages left to dispatch
     void *state;            // the policy's own: `model_state_bytes`, zeroed at the start
+    int64_t waiting_jobs;   // open jobs that are in no batch yet
+    int64_t batches;        // under way, each on a replica
+    int32_t partition;      // the workload's
+    int32_t profile_count;  // one for each batch size, the smallest first; or for each kind of step
+    const sf_profile_info *const *profiles;
 } sf_model_info;
-
-typedef struct sf_stage_info {
-    uint32_t size;
-    bool is_kernel; // else a copy or memset
-    const char *name;
-    int64_t duration_ns;
-    int64_t bytes;                            // of a copy or memset
-    int64_t blocks;                           // this and the rest are 0 but for a kernel
-    int32_t threads, registers, shared_bytes; // per block, per thread, per block
-    int32_t blocks_per_sm;                    // that an empty SM holds
-} sf_stage_info;
 
 // Valid from the job's arrival until its on_finish returns. Unless the workload has `estimate =
 // exact`, nothing here tells how many steps it has until its last slice is dispatched.
@@ -75,9 +97,13 @@ typedef struct sf_job {
     int32_t stream_priority; // of its latest slice
     int64_t *word;           // the policy's own; 0 on arrival
     const sf_host *host;
+    int64_t remaining_sm_ns; // like remaining_ns, it is that of the job's whole batch
+    int32_t batch_jobs;      // left in its batch, itself included; 0 until its first dispatch
 } sf_job;
 
-// Valid until the hook that obtained it returns.
+// Valid until the hook that obtained it returns. on_dispatch and on_completion are called for every
+// job of a batch, each with an equal share of `kernels`, `duration_ns`, `service_ns`, `demand` and
+// `sm_ns`. So accounts by job are complete, and accounts by model add up to what the GPU did.
 typedef struct sf_slice {
     uint32_t size;
     int32_t first_stage, stages;
@@ -89,6 +115,9 @@ typedef struct sf_slice {
     int64_t dispatch_ns, finish_ns; // observed, or SF_NEVER until they happen
     int64_t service_ns;             // observed: what its completion added to the job's
     sf_resources demand;            // of all the blocks of its largest kernel
+    int64_t sm_ns;
+    int32_t batch_jobs; // that share it
+    int32_t partition;
 } sf_slice;
 
 // The dispatcher, as a policy sees it.
@@ -113,6 +142,7 @@ struct sf_host {
     void (*wake_at)(const sf_host *host, int64_t time_ns);
     void (*log_counter)(const sf_host *host, const char *name, double value);
     const char *(*user_key)(const sf_host *host, int32_t model, const char *key);
+    const sf_job *(*next_waiting)(const sf_host *host, int32_t model, const sf_job *after);
 };
 
 enum { SF_ANY_MODEL = -1 };
@@ -166,6 +196,23 @@ static inline const char *sf_user_key(const sf_host *host, int32_t model, const 
     return host->user_key(host, model, key);
 }
 
+// A model's waiting jobs in order of arrival: the one that follows `after`, or with NULL the
+// oldest. NULL past the last.
+static inline const sf_job *sf_next_waiting(const sf_host *host, int32_t model,
+                                            const sf_job *after) {
+    return host->next_waiting(host, model, after);
+}
+
+// For a model without `steps`: the profile of the largest batch size that so many jobs fill, or of
+// the smallest if they fill none.
+static inline const sf_profile_info *sf_profile_for(const sf_model_info *model, int64_t jobs) {
+    int32_t index = 0;
+    while (index + 1 < model->profile_count && model->profiles[index + 1]->batch_size <= jobs &&
+           model->profiles[index + 1]->batch_size > 1)
+        index++;
+    return model->profiles[index];
+}
+
 typedef enum sf_action {
     SF_WAIT,           // until the next arrival, completion or wake-up
     SF_DISPATCH,       // the job's next slice
@@ -178,6 +225,22 @@ typedef struct sf_decision {
     int32_t stream_priority; // held to the device's range
     const sf_job *job;       // one that sf_best gave during this `pick`; NULL waits
 } sf_decision;
+
+enum { SF_MODEL_PARTITION = -1 };
+
+// A decision, and what else `schedule` may choose.
+typedef struct sf_order {
+    uint32_t size;
+    sf_action action;
+    int32_t stream_priority;
+    const sf_job *job;
+    // For a job that is in no batch yet: the batch takes the largest of its model's sizes up to
+    // this, and is padded if fewer jobs wait. It starts as 0, which stands for the waiting jobs.
+    int32_t batch_size;
+    // Where the slice runs, if the policy `chooses_partitions`. It starts as SF_MODEL_PARTITION.
+    // As with priority, a change makes the batch drain first.
+    int32_t partition;
+} sf_order;
 
 typedef struct sf_policy {
     uint32_t size, version;
@@ -216,6 +279,10 @@ typedef struct sf_policy {
     void (*on_completion)(void *state, const sf_slice *slice);
     void (*on_finish)(void *state, const sf_job *job);
     void (*on_wake)(void *state, const sf_host *host);
+
+    // Since version 2. Like `pick`, but it amends `order`, which holds what the other hooks decide.
+    void (*schedule)(void *state, const sf_host *host, sf_order *order);
+    bool chooses_partitions; // every slice is then built for every partition
 } sf_policy;
 
 // A ready-made `priority` hook: the model's own priority.

@@ -4,6 +4,7 @@
 
 #include "database/events.h"
 #include "devices/device.h"
+#include "devices/partition.h"
 #include "traces/profile.h"
 
 #include <sofrito/option.h>
@@ -22,29 +23,53 @@ typedef struct sf_program {
     const sf_profile *profile;
     const sf_cut *cuts;
     int32_t cut_count;
+    int32_t batch_size; // the rows of its tensors: the most jobs that take it together
+    int32_t partition;  // where its slices run, or SF_ANY_PARTITION
 } sf_program;
+
+// Consecutive streams with the same priority and partition. They come into use from the first.
+typedef struct sf_stream_group {
+    int32_t first, count;
+    int32_t priority; // from 0; higher is more urgent
+    int32_t partition;
+} sf_stream_group;
 
 // Everything that a run may ask for, known before it starts. It outlives the run.
 typedef struct sf_plan {
     const sf_program *programs;
     int32_t program_count;
-    // Stream s has the priority s / streams_per_priority; higher is more urgent.
-    // Each priority's streams come into use from its first.
-    int32_t priorities, streams_per_priority;
+    const sf_stream_group *stream_groups; // in order, with no gaps; at least one
+    int32_t stream_group_count;
+    const sf_partition *partitions; // partition p is partitions[p - 1]
+    int32_t partition_count;
     sf_log_level log_level;
 } sf_plan;
+
+static inline int32_t sf_plan_stream_count(const sf_plan *plan) {
+    const sf_stream_group *last = &plan->stream_groups[plan->stream_group_count - 1];
+    return last->first + last->count;
+}
+
+static inline const sf_stream_group *sf_plan_group_of(const sf_plan *plan, int32_t stream) {
+    const sf_stream_group *group = plan->stream_groups;
+    while (stream >= group->first + group->count) group++;
+    return group;
+}
 
 // A stream's slices run, and complete, in the order of their launches.
 typedef struct sf_launch {
     int32_t ticket; // names the slice until it completes; small, and reused afterwards
     int32_t program, cut, replica, stream;
-    int64_t job, step;
-    bool first, last; // of its job's slices
-    // Nothing waits on it, and a later slice of its stream is not quiet. The backend may leave out
-    // its signal, and report it with that one.
+    int64_t job, step; // the job in its batch's first row names the batch in the log
+    bool first, last;  // of its batch's slices
+    // Nothing waits on it. The backend may leave out its signal, and report it with the next slice
+    // of its stream that is not quiet, or after a `flush`.
     bool quiet;
-    bool logged;   // put its kernels, and at SF_LOG_BLOCKS its blocks, into the sink
-    void *payload; // what the job was submitted with: its inputs and outputs, or NULL
+    bool logged; // put its kernels, and at SF_LOG_BLOCKS its blocks, into the sink
+    // What each of the batch's first `rows` jobs was submitted with: its inputs and outputs. An
+    // entry is NULL for a job that has none, or has been dropped. Later rows are padding.
+    void *const *payloads;
+    int32_t rows;
 } sf_launch;
 
 typedef struct sf_backend sf_backend;
@@ -73,6 +98,13 @@ typedef struct sf_backend_ops {
     bool (*finish)(sf_backend *backend, const sf_warnings *warnings, sf_error *error);
 
     void (*close)(sf_backend *backend);
+
+    // No launch will follow on this stream for now, so its quiet slices must signal after all.
+    bool (*flush)(sf_backend *backend, int32_t stream, sf_error *error);
+
+    // Optional: the batch on this replica of the program's model has been dropped part of the way
+    // through. Its slices in flight still complete, and no more will be launched.
+    bool (*abandon)(sf_backend *backend, int32_t program, int32_t replica, sf_error *error);
 } sf_backend_ops;
 
 // The first member of each backend's own struct.

@@ -32,6 +32,8 @@ static sf_stage_info describe(const sf_stage *stage, const sf_device *device) {
     info.registers = stage->registers;
     info.shared_bytes = stage->shared_bytes;
     info.blocks_per_sm = sf_blocks_per_sm(device, stage);
+    double filled = (double)info.blocks / (double)(sf_max(info.blocks_per_sm, 1) * device->sms);
+    info.sm_ns = (int64_t)((double)info.duration_ns * fmin(filled, 1));
     return info;
 }
 
@@ -42,6 +44,7 @@ static sf_cut_estimate estimate(const sf_stage_info *stages, sf_cut cut) {
     for (int32_t i = cut.first_stage; i < cut.first_stage + cut.stages; i++) {
         const sf_stage_info *stage = &stages[i];
         sum.duration_ns += stage->duration_ns;
+        sum.sm_ns += stage->sm_ns;
         if (!stage->is_kernel) continue;
         sum.kernels++;
         double sms = (double)stage->blocks / (double)sf_max(stage->blocks_per_sm, 1);
@@ -60,10 +63,11 @@ static int32_t slice_length(const sf_cutting *cutting, int32_t first, int64_t le
                             int64_t grain_ns) {
     if (grain_ns == SF_GRAIN_KERNEL) return 1;
     int64_t slices = grain_ns >= left_ns ? 1 : (left_ns + grain_ns / 2) / grain_ns;
-    if (slices == 1) return cutting->stage_count - first;
+    if (slices == 1) return cutting->profile.stage_count - first;
     int64_t target_ns = left_ns / slices, sum_ns = cutting->stages[first].duration_ns;
     int32_t end = first + 1;
-    while (end < cutting->stage_count && sum_ns + cutting->stages[end].duration_ns / 2 < target_ns)
+    while (end < cutting->profile.stage_count &&
+           sum_ns + cutting->stages[end].duration_ns / 2 < target_ns)
         sum_ns += cutting->stages[end++].duration_ns;
     return end - first;
 }
@@ -78,34 +82,43 @@ bool sf_cut_profile(const sf_profile *profile, const sf_device *device, int64_t 
                     bool also_whole, sf_cutting *cutting, sf_error *error) {
     if (profile->stage_count < 1) return sf_bad_input(error, "has no stages");
     size_t count = (size_t)profile->stage_count;
+    const sf_stage_info **views = calloc(count, sizeof *views);
     *cutting = (sf_cutting){
+        .profile = {.size = sizeof cutting->profile,
+                    .batch_size = 1,
+                    .stage_count = profile->stage_count,
+                    .stages = views},
         .stages = calloc(count, sizeof *cutting->stages),
-        .stage_count = profile->stage_count,
         .cuts = calloc(count + 1, sizeof *cutting->cuts),
         .estimates = calloc(count + 1, sizeof *cutting->estimates),
     };
-    if (!cutting->stages || !cutting->cuts || !cutting->estimates) return sf_no_memory(error);
+    if (!views || !cutting->stages || !cutting->cuts || !cutting->estimates)
+        return sf_no_memory(error);
 
     for (size_t i = 0; i < count; i++) {
         if (!sf_device_check_stage(device, &profile->stages[i], error)) return false;
         cutting->stages[i] = describe(&profile->stages[i], device);
-        if (cutting->stages[i].duration_ns > longest_profile_ns - cutting->duration_ns)
+        if (cutting->stages[i].duration_ns > longest_profile_ns - cutting->profile.duration_ns)
             return sf_bad_input(error, "takes over two years for one step");
-        cutting->duration_ns += cutting->stages[i].duration_ns;
+        cutting->profile.duration_ns += cutting->stages[i].duration_ns;
+        cutting->profile.sm_ns += cutting->stages[i].sm_ns;
+        views[i] = &cutting->stages[i];
     }
 
-    int64_t left_ns = cutting->duration_ns;
-    for (int32_t first = 0; first < cutting->stage_count;) {
+    int64_t left_ns = cutting->profile.duration_ns;
+    for (int32_t first = 0; first < cutting->profile.stage_count;) {
         sf_cut cut = {first, slice_length(cutting, first, left_ns, grain_ns)};
         left_ns -= add_cut(cutting, cut);
         first += cut.stages;
     }
     cutting->grains = cutting->cut_count;
-    if (also_whole && cutting->grains > 1) add_cut(cutting, (sf_cut){0, cutting->stage_count});
+    if (also_whole && cutting->grains > 1)
+        add_cut(cutting, (sf_cut){0, cutting->profile.stage_count});
     return true;
 }
 
 void sf_cutting_free(sf_cutting *cutting) {
+    free((void *)cutting->profile.stages);
     free(cutting->stages);
     free(cutting->cuts);
     free(cutting->estimates);

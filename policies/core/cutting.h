@@ -7,15 +7,14 @@
 #include <sofrito/policy.h>
 
 typedef struct sf_cut_estimate {
-    int64_t duration_ns;
+    int64_t duration_ns, sm_ns;
     int32_t kernels;
     sf_resources demand;
 } sf_cut_estimate;
 
 typedef struct sf_cutting {
+    sf_profile_info profile; // it points into `stages`
     sf_stage_info *stages;
-    int32_t stage_count;
-    int64_t duration_ns;
 
     // The first `grains` cuts cover the profile in order. One more, if any, is the whole of it.
     sf_cut *cuts;

@@ -21,6 +21,8 @@ typedef struct sf_dispatcher_config {
     const sf_spec *spec;
     sf_backend *backend;
     sf_log_scope scope;
+    const sf_partition *partitions;
+    int32_t partition_count;
 } sf_dispatcher_config;
 
 // Cuts the profiles, starts the policy and prepares the backend.
@@ -31,10 +33,10 @@ const sf_plan *sf_dispatcher_plan(const sf_dispatcher *dispatcher);
 
 // Told of each job's outcome. It must not call the dispatcher.
 typedef struct sf_finish_hook {
-    void (*finished)(void *context, const sf_job_row *job, void *payload);
+    void (*finished)(void *context, const sf_job_row *job, void *cookie);
     void *context;
     // Optional: a job's last slice is launched, and its slices in flight are estimated to end then.
-    void (*ending)(void *context, int64_t due_ns, void *payload);
+    void (*ending)(void *context, int64_t due_ns, void *cookie);
 } sf_finish_hook;
 
 // Lets another thread or process tell a policy that does not return: `pulse` changes with each
@@ -45,15 +47,17 @@ void sf_dispatcher_show_pulse(sf_dispatcher *dispatcher, _Atomic int64_t *pulse)
 bool sf_dispatcher_start(sf_dispatcher *dispatcher, sf_event_sink sink, sf_finish_hook hook,
                          sf_error *error);
 
-// Queues a job. Jobs are numbered from 0 as they come. `payload` goes to the backend and the hook.
+// Queues a job. Jobs are numbered from 0 as they come. `payload` goes to the backend, and
+// `cookie` comes back to the hook; either may be NULL. SF_ERROR_INPUT refuses only this job.
 bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, void *payload,
-                          sf_error *error);
+                          void *cookie, sf_error *error);
 
 // Numbers a job that a full queue turns away, and logs it. Neither the policy nor the hook is told.
 bool sf_dispatcher_reject(sf_dispatcher *dispatcher, const sf_arrival *arrival, sf_error *error);
 
-// Drops each job that has stages left and whose payload `is_unwanted`. It looks at every open job.
-bool sf_dispatcher_withdraw(sf_dispatcher *dispatcher, bool (*is_unwanted)(const void *payload),
+// Drops each job that has stages left and whose cookie `is_unwanted`; the rest of its batch goes
+// on. It looks at every open job.
+bool sf_dispatcher_withdraw(sf_dispatcher *dispatcher, bool (*is_unwanted)(const void *cookie),
                             sf_error *error);
 
 // Launches one slice or drops one job, if the policy wants to; `acted` says whether it did.

@@ -27,20 +27,39 @@ static const sf_slice *slice_in_flight(const sf_host *host, int32_t index) {
     return &dispatcher->slices[dispatcher->flying[index]].view;
 }
 
+static sf_position position_of(const sf_dispatcher *dispatcher, const job_record *job) {
+    return job->batch ? job->batch->position : sf_batch_first_position(dispatcher, job, 0);
+}
+
 static const sf_slice *next_slice(const sf_job *view) {
     sf_dispatcher *dispatcher = dispatcher_of(view->host);
     const job_record *job = job_of(view);
     if (!job->has_work) return NULL;
-    dispatcher->peeked = sf_job_slice(dispatcher, job, job->cut);
+    sf_position position = position_of(dispatcher, job);
+    dispatcher->peeked = sf_position_slice(dispatcher, &position, position.cut, job);
+    dispatcher->peeked.batch_jobs =
+        job->batch ? view->batch_jobs
+                   : (int32_t)sf_min(dispatcher->programs[position.program].batch_size,
+                                     sf_model_of(view)->waiting_jobs);
     return &dispatcher->peeked;
 }
 
 static const sf_stage_info *coming_stage(const sf_job *view, int64_t ahead) {
-    const job_record *job = job_of(view);
-    const sf_cutting *cutting = &dispatcher_of(view->host)->cuttings[job->program];
-    int32_t first = cutting->cuts[job->cut].first_stage;
-    if (!job->has_work || ahead < 0 || ahead >= cutting->stage_count - first) return NULL;
+    const sf_dispatcher *dispatcher = dispatcher_of(view->host);
+    if (!job_of(view)->has_work) return NULL;
+    sf_position position = position_of(dispatcher, job_of(view));
+    const sf_cutting *cutting = &dispatcher->cuttings[position.program];
+    int32_t first = cutting->cuts[position.cut].first_stage;
+    if (ahead < 0 || ahead >= cutting->profile.stage_count - first) return NULL;
     return &cutting->stages[first + ahead];
+}
+
+static const sf_job *next_waiting(const sf_host *host, int32_t model, const sf_job *after) {
+    sf_dispatcher *dispatcher = dispatcher_of(host);
+    if (!check_model(dispatcher, model, 0) || (after && job_of(after)->batch)) return NULL;
+    const job_record *job =
+        after ? TAILQ_NEXT(job_of(after), link) : TAILQ_FIRST(&dispatcher->models[model].waiting);
+    return job ? &job->view : NULL;
 }
 
 static int32_t standing(const sf_job *view) {
@@ -57,8 +76,8 @@ static void rerank(const sf_host *host, int32_t model) {
     }
     int32_t end = model == SF_ANY_MODEL ? host->model_count : model + 1;
     for (int32_t each = model == SF_ANY_MODEL ? 0 : model; each < end; each++)
-        for (job_record *job = TAILQ_FIRST(&dispatcher->models[each].jobs); job;
-             job = TAILQ_NEXT(job, link))
+        for (job_record *job = first_open_job(dispatcher, each); job;
+             job = next_open_job(dispatcher, job))
             sf_job_rerank(dispatcher, job);
 }
 
@@ -100,4 +119,5 @@ void sf_host_connect(sf_host *host) {
     host->wake_at = wake_at;
     host->log_counter = log_counter;
     host->user_key = user_key;
+    host->next_waiting = next_waiting;
 }

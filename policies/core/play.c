@@ -14,8 +14,8 @@ typedef struct playing {
     int64_t jobs, late_jobs, worst_lag_ns;
 } playing;
 
-static void finished(void *context, const sf_job_row *job, void *payload) {
-    (void)payload;
+static void finished(void *context, const sf_job_row *job, void *cookie) {
+    (void)cookie;
     playing *play = context;
     sf_arrivals_finished(play->arrivals, job->model, job->finish_ns);
     if (play->control && job->outcome != SF_OUTCOME_FAILED)
@@ -27,7 +27,7 @@ static bool submit_due(playing *play, sf_error *error) {
     sf_arrival arrival;
     while (sf_arrivals_peek(play->arrivals) <= now_ns &&
            sf_arrivals_next(play->arrivals, &arrival)) {
-        if (!sf_dispatcher_submit(play->dispatcher, &arrival, NULL, error)) return false;
+        if (!sf_dispatcher_submit(play->dispatcher, &arrival, NULL, NULL, error)) return false;
         play->jobs++;
         play->late_jobs += now_ns - arrival.arrival_ns > LATE_NS;
         play->worst_lag_ns = sf_max(play->worst_lag_ns, now_ns - arrival.arrival_ns);

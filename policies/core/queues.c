@@ -6,7 +6,7 @@
 
 struct sf_model_queues {
     sf_heap jobs[SF_NOT_ELIGIBLE]; // by need
-    bool replica_free;
+    bool may_start;
     sf_heap_node in_running, in_waiting;
 };
 
@@ -38,7 +38,7 @@ static const sf_heap_entry *best_running(const sf_model_queues *model) {
 
 static const sf_heap_entry *best_waiting(const sf_model_queues *model) {
     return better(sf_heap_top(&model->jobs[SF_NEEDS_SLOT]),
-                  model->replica_free ? sf_heap_top(&model->jobs[SF_NEEDS_REPLICA]) : NULL);
+                  model->may_start ? sf_heap_top(&model->jobs[SF_NEEDS_REPLICA]) : NULL);
 }
 
 static void place_model(sf_heap *heap, sf_heap_node *node, const sf_heap_entry *best) {
@@ -48,16 +48,19 @@ static void place_model(sf_heap *heap, sf_heap_node *node, const sf_heap_entry *
         sf_heap_place(NULL, node, 0, 0);
 }
 
-void sf_job_queues_update(sf_job_queues *queues, sf_queued *job, sf_need need, bool has_slot,
-                          bool replica_free) {
+void sf_job_queues_update(sf_job_queues *queues, sf_queued *job, sf_need need, bool has_slot) {
     sf_model_queues *model = &queues->models[job->model];
     sf_heap_place(need == SF_NOT_ELIGIBLE ? NULL : &model->jobs[need], &job->in_queue, job->rank,
                   job->id);
     // Complements reverse the order, and unlike negation cannot overflow.
     sf_heap_place(has_slot ? &queues->slots : NULL, &job->in_slots, ~job->rank, ~job->id);
-    model->replica_free = replica_free;
-    place_model(&queues->running, &model->in_running, best_running(model));
-    place_model(&queues->waiting, &model->in_waiting, best_waiting(model));
+}
+
+void sf_job_queues_update_model(sf_job_queues *queues, int32_t model, bool may_start) {
+    sf_model_queues *own = &queues->models[model];
+    own->may_start = may_start;
+    place_model(&queues->running, &own->in_running, best_running(own));
+    place_model(&queues->waiting, &own->in_waiting, best_waiting(own));
 }
 
 sf_queued *sf_job_queues_best(const sf_job_queues *queues, int32_t model, bool only_with_slot) {
@@ -74,6 +77,11 @@ sf_queued *sf_job_queues_best(const sf_job_queues *queues, int32_t model, bool o
                 best_waiting(SF_OWNER(queues->waiting.entries->node, sf_model_queues, in_waiting));
     }
     const sf_heap_entry *best = better(running, waiting);
+    return best ? SF_OWNER(best->node, sf_queued, in_queue) : NULL;
+}
+
+sf_queued *sf_job_queues_best_unbatched(const sf_job_queues *queues, int32_t model) {
+    const sf_heap_entry *best = sf_heap_top(&queues->models[model].jobs[SF_NEEDS_REPLICA]);
     return best ? SF_OWNER(best->node, sf_queued, in_queue) : NULL;
 }
 

@@ -35,9 +35,14 @@ bool sf_job_queues_init(sf_job_queues *queues, int32_t model_count);
 bool sf_job_queues_reserve(sf_job_queues *queues, int32_t model, int64_t jobs, int64_t replicas,
                            int64_t most_in_flight);
 
-// Files the job under its present rank. `replica_free` says whether its model has one to spare.
-void sf_job_queues_update(sf_job_queues *queues, sf_queued *job, sf_need need, bool has_slot,
-                          bool replica_free);
+// Files the job under its present rank. Then update its model.
+void sf_job_queues_update(sf_job_queues *queues, sf_queued *job, sf_need need, bool has_slot);
+
+// `may_start` says whether the model's jobs that need a replica are eligible.
+void sf_job_queues_update_model(sf_job_queues *queues, int32_t model, bool may_start);
+
+// The model's best job that needs a replica, eligible or not. NULL if there is none.
+sf_queued *sf_job_queues_best_unbatched(const sf_job_queues *queues, int32_t model);
 
 // The best eligible job of a model, or of all if `model` is negative. NULL if there is none.
 sf_queued *sf_job_queues_best(const sf_job_queues *queues, int32_t model, bool only_with_slot);

@@ -87,7 +87,7 @@ static bool inherit(sf_loaded_policy *loaded, sf_error *error) {
                             "policy \"%s\" extends \"%s\", so its state and options are that "
                             "policy's; it cannot have its own",
                             policy->name, base->name);
-    if (policy->priority && !policy->pick && base->pick)
+    if (policy->priority && !policy->pick && (base->pick || base->schedule))
         return sf_bad_input(error,
                             "policy \"%s\": \"%s\" picks for itself, so `priority` would "
                             "never be called",
@@ -108,6 +108,8 @@ static bool inherit(sf_loaded_policy *loaded, sf_error *error) {
     if (!policy->on_completion) policy->on_completion = base->on_completion;
     if (!policy->on_finish) policy->on_finish = base->on_finish;
     if (!policy->on_wake) policy->on_wake = base->on_wake;
+    if (!policy->schedule) policy->schedule = base->schedule;
+    policy->chooses_partitions |= base->chooses_partitions;
     return true;
 }
 

@@ -10,7 +10,7 @@
 
 typedef struct sf_connection sf_connection;
 
-// The job in one of a connection's slots. It starts with its payload, which the backend is given.
+// The job in one of a connection's slots.
 typedef struct sf_connection_job {
     sf_gpu_payload payload;
     sf_connection *connection;

@@ -19,14 +19,14 @@ bool sf_intake_init(sf_intake *intake, sf_listener *listener, sf_dispatcher *dis
            sf_alerts_init(&intake->alerts, plan->program_count, (size_t)queue_size, error);
 }
 
-static void ending(void *context, int64_t due_ns, void *payload) {
+static void ending(void *context, int64_t due_ns, void *cookie) {
     sf_intake *intake = context;
-    sf_alerts_set(&intake->alerts, payload, sf_dispatcher_now_ns(intake->dispatcher), due_ns);
+    sf_alerts_set(&intake->alerts, cookie, sf_dispatcher_now_ns(intake->dispatcher), due_ns);
 }
 
-static void finished(void *context, const sf_job_row *row, void *payload) {
+static void finished(void *context, const sf_job_row *row, void *cookie) {
     sf_intake *intake = context;
-    sf_connection_job *job = payload;
+    sf_connection_job *job = cookie;
     sf_connection_answer(job, row);
     sf_alerts_clear(&intake->alerts, job, row->finish_ns);
     intake->has_leavers |= job->connection->dismissed && job->connection->open_jobs == 0;
@@ -47,8 +47,8 @@ bool sf_intake_look(sf_intake *intake) {
     return found;
 }
 
-static bool is_orphan(const void *payload) {
-    return ((const sf_connection_job *)payload)->connection->dismissed;
+static bool is_orphan(const void *cookie) {
+    return ((const sf_connection_job *)cookie)->connection->dismissed;
 }
 
 static bool dismiss(sf_intake *intake, sf_connection *connection, const char *reason,
@@ -81,7 +81,7 @@ static bool take_one(sf_intake *intake, sf_connection *connection, sf_error *err
                           connection->catalogue->models[job->model].steps.term_count, SF_ABSENT,
                           phases};
     if (sf_dispatcher_open_jobs(dispatcher) < intake->queue_size) {
-        if (sf_dispatcher_submit(dispatcher, &arrival, job, error)) return true;
+        if (sf_dispatcher_submit(dispatcher, &arrival, &job->payload, job, error)) return true;
         // A job that the dispatcher finds absurd is no reason to end the others.
         if (error->kind != SF_ERROR_INPUT) return false;
     }

@@ -22,6 +22,7 @@ const sf_program sf_real_program = {
 
 typedef struct trial_plan {
     sf_plan plan;
+    sf_stream_group streams;
     sf_program programs[SF_MAX_TRIALS];
     sf_profile profiles[SF_MAX_TRIALS];
     sf_cut cuts[SF_MAX_TRIALS];
@@ -33,13 +34,14 @@ static int32_t at_least_one(int32_t count) {
 
 static bool add_program(trial_plan *self, const sf_trial *trial, sf_error *error) {
     int32_t index = self->plan.program_count++, streams = at_least_one(trial->streams);
-    if (streams > self->plan.streams_per_priority) self->plan.streams_per_priority = streams;
+    if (streams > self->streams.count) self->streams.count = streams;
     self->cuts[index] = (sf_cut){0, at_least_one(trial->stages)};
     self->programs[index] = trial->real ? *trial->real
                                         : (sf_program){.model_name = "trial",
                                                        .profile = &self->profiles[index],
                                                        .cuts = &self->cuts[index],
-                                                       .cut_count = 1};
+                                                       .cut_count = 1,
+                                                       .batch_size = 1};
     self->programs[index].replicas = streams;
     for (int32_t i = 0; !trial->real && i < self->cuts[index].stages; i++)
         if (!sf_profile_add(&self->profiles[index], &trial->stage, error)) return false;
@@ -130,7 +132,9 @@ static bool run(sf_backend *backend, const sf_plan *plan, const sf_trial *trials
 
 bool sf_time_trials(sf_backend *backend, const sf_trial *trials, int32_t count, sf_timing *timings,
                     const sf_warnings *warnings, sf_error *error) {
-    trial_plan self = {.plan = {.programs = self.programs, .priorities = 1}};
+    trial_plan self = {.plan = {.programs = self.programs,
+                                .stream_groups = &self.streams,
+                                .stream_group_count = 1}};
     bool ok = true;
     for (int32_t i = 0; ok && i < count; i++) ok = add_program(&self, &trials[i], error);
     ok = ok && run(backend, &self.plan, trials, timings, warnings, error);

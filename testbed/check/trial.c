@@ -71,6 +71,11 @@ static bool watch_finish(sf_backend *backend, const sf_warnings *warnings, sf_er
     return sim->ops->finish(sim, warnings, error);
 }
 
+static bool watch_flush(sf_backend *backend, int32_t stream, sf_error *error) {
+    watcher *self = enter(backend);
+    return leave(self, self->sim->ops->flush(self->sim, stream, error));
+}
+
 static const sf_backend_ops watcher_ops = {
     .prepare = watch_prepare,
     .start = watch_start,
@@ -78,6 +83,7 @@ static const sf_backend_ops watcher_ops = {
     .launch = watch_launch,
     .wait = watch_wait,
     .finish = watch_finish,
+    .flush = watch_flush,
 };
 
 // A job has starved if it ended only once arrivals had stopped, after most of the run's jobs had

@@ -9,7 +9,7 @@ static bool keep_finish(void *context, const sf_event *event, sf_error *error) {
 
 static bool run(sf_dispatcher *dispatcher, const sf_arrival *jobs, int32_t count, sf_error *error) {
     for (int32_t i = 0; i < count; i++)
-        if (!sf_dispatcher_submit(dispatcher, &jobs[i], NULL, error)) return false;
+        if (!sf_dispatcher_submit(dispatcher, &jobs[i], NULL, NULL, error)) return false;
     for (bool acted; sf_dispatcher_open_jobs(dispatcher) > 0;)
         if (!sf_dispatcher_decide(dispatcher, &acted, error) ||
             !sf_dispatcher_wait(dispatcher, acted ? 0 : SF_NEVER, error))

@@ -19,7 +19,7 @@ static bool submit(sf_dispatcher *dispatcher, const sf_model *model, sf_error *e
                           .source_row = SF_ABSENT,
                           .phases = phases,
                           .phase_count = model->profile_count};
-    bool submitted = sf_dispatcher_submit(dispatcher, &arrival, NULL, error);
+    bool submitted = sf_dispatcher_submit(dispatcher, &arrival, NULL, NULL, error);
     free(phases);
     return submitted;
 }

@@ -11,7 +11,8 @@ static void a_kernel_that_faults_ends_the_run(void **state) {
     uint32_t *words = pinned(sizeof(uint32_t[1024]));
     words[1] = 1;
     sf_gpu_payload payload = {.inputs = (const void *[]){words}};
-    assert_false(fixture_run_job(fixture, (sf_launch){.payload = &payload}));
+    assert_false(
+        fixture_run_job(fixture, (sf_launch){.payloads = (void *[]){&payload}, .rows = 1}));
     assert_contains(fixture->error.message, "a kernel failed on the GPU");
 }
 

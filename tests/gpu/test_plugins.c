@@ -61,7 +61,8 @@ static void run_side_by_side(gpu_fixture *fixture, data *jobs, int64_t first_job
                                 .cut = cut,
                                 .replica = i,
                                 .stream = i + shift,
-                                .payload = &jobs[i].payload};
+                                .payloads = (void *[]){&jobs[i].payload},
+                                .rows = 1};
             require_ok(fixture_launch(fixture, launch), fixture->error);
         }
         require_ok(fixture_wait(fixture, 0), fixture->error);
@@ -158,11 +159,12 @@ static void the_example_gives_the_same_bits_sliced_and_whole(void **state) {
     for (int i = 0; i < VALUES; i++) in[i] = (float)(i % 17) / 8;
     for (int32_t i = 0; i < 2; i++) {
         sf_gpu_payload payload = {(const void *[]){in}, (void *[]){out[i]}};
-        require_ok((i == 0 || fixture_open(fixture, NULL)) &&
-                       fixture_add_plugin(fixture, built_plugin("mlp"), 1, i == 0 ? 1 : 100) &&
-                       fixture_start(fixture, SF_LOG_JOBS) &&
-                       fixture_run_job(fixture, (sf_launch){.payload = &payload}),
-                   fixture->error);
+        require_ok(
+            (i == 0 || fixture_open(fixture, NULL)) &&
+                fixture_add_plugin(fixture, built_plugin("mlp"), 1, i == 0 ? 1 : 100) &&
+                fixture_start(fixture, SF_LOG_JOBS) &&
+                fixture_run_job(fixture, (sf_launch){.payloads = (void *[]){&payload}, .rows = 1}),
+            fixture->error);
         fixture_close(fixture);
     }
     assert_memory_equal(out[0], out[1], sizeof(float[VALUES]));
@@ -177,7 +179,7 @@ static void the_watchdog_ends_a_run_that_is_stuck(void **state) {
     data *job = pinned(sizeof *job);
     sf_gpu_payload *payload = fill(job, 0);
     memcpy(job->in, (uint32_t[]){1000, 0}, 8);
-    assert_false(fixture_run_job(fixture, (sf_launch){.payload = payload}));
+    assert_false(fixture_run_job(fixture, (sf_launch){.payloads = (void *[]){payload}, .rows = 1}));
     assert_contains(fixture->error.message, "gpu.watchdog");
     require_ok(fixture_finish(fixture), fixture->error);
     assert_contains(fixture->warned, "still on the GPU");

@@ -94,7 +94,8 @@ static bool play(gpu_fixture *fixture, scenario s) {
         if (!run_job(fixture, (sf_launch){.program = s.stand_ins && job > 0,
                                           .job = job,
                                           .logged = job != 2,
-                                          .payload = &payload}))
+                                          .payloads = (void *[]){&payload},
+                                          .rows = 1}))
             return false;
     return fixture_finish(fixture);
 }

@@ -80,8 +80,10 @@ bool fixture_add_plugin(gpu_fixture *fixture, const char *path, int32_t replicas
 }
 
 bool fixture_start(gpu_fixture *fixture, sf_log_level level) {
-    fixture->plan = (sf_plan){fixture->programs, fixture->plan.program_count, FIXTURE_PRIORITIES,
-                              FIXTURE_STREAMS, level};
+    static const sf_stream_group groups[FIXTURE_PRIORITIES] = {
+        {0, FIXTURE_STREAMS, 0}, {FIXTURE_STREAMS, FIXTURE_STREAMS, 1}};
+    fixture->plan = (sf_plan){fixture->programs, fixture->plan.program_count, groups,
+                              FIXTURE_PRIORITIES, .log_level = level};
     fixture->launched = fixture->completed = 0;
     return fixture->backend->ops->prepare(fixture->backend, &fixture->plan, &fixture->error) &&
            fixture->backend->ops->start(fixture->backend, (sf_event_sink){keep_row, fixture},

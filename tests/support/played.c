@@ -43,7 +43,8 @@ static bool play_list(sf_dispatcher *dispatcher, const sf_arrival *arrivals, siz
     if (!sf_dispatcher_start(dispatcher, sink, (sf_finish_hook){0}, error)) return false;
     for (size_t next = 0; next < count || sf_dispatcher_open_jobs(dispatcher) > 0;) {
         while (next < count && arrivals[next].arrival_ns <= sf_dispatcher_now_ns(dispatcher))
-            if (!sf_dispatcher_submit(dispatcher, &arrivals[next++], NULL, error)) return false;
+            if (!sf_dispatcher_submit(dispatcher, &arrivals[next++], NULL, NULL, error))
+                return false;
         bool acted;
         int64_t next_ns = next < count ? arrivals[next].arrival_ns : SF_NEVER;
         if (!sf_dispatcher_decide(dispatcher, &acted, error) ||

@@ -52,7 +52,7 @@ static void launch_all(const scenario *played, const sf_plan *plan, sf_backend *
         while (backend->ops->now_ns(backend) < slice->at_ns);
         sf_launch launch = {.ticket = i,
                             .program = i,
-                            .stream = slice->priority * plan->streams_per_priority + slice->stream,
+                            .stream = plan->stream_groups[slice->priority].first + slice->stream,
                             .job = i,
                             .quiet = slice->quiet,
                             .logged = true};
@@ -88,9 +88,12 @@ scenario_result play_scenario(const scenario *played) {
         sf_cut cut;
     } *parts = calloc(count, sizeof *parts);
     require(result.seen_ns && programs && parts);
+    sf_stream_group groups[64];
+    int32_t streams = 0;
     sf_plan plan = {.programs = programs,
                     .program_count = played->slice_count,
-                    .priorities = (int32_t)played->device->stream_priorities,
+                    .stream_groups = groups,
+                    .stream_group_count = (int32_t)played->device->stream_priorities,
                     .log_level = (sf_log_level)sf_max(played->level, SF_LOG_KERNELS)};
     for (size_t i = 0; i < count; i++) {
         const scenario_slice *slice = &played->slices[i];
@@ -98,8 +101,10 @@ scenario_result play_scenario(const scenario *played) {
         parts[i].profile.stage_count = parts[i].cut.stages = slice->stage_count;
         programs[i] = (sf_program){
             .model_name = "m", .profile = &parts[i].profile, .cuts = &parts[i].cut, .cut_count = 1};
-        plan.streams_per_priority = (int32_t)sf_max(plan.streams_per_priority, slice->stream + 1);
+        streams = (int32_t)sf_max(streams, slice->stream + 1);
     }
+    for (int32_t i = 0; i < plan.stream_group_count; i++)
+        groups[i] = (sf_stream_group){i * streams, streams, i};
     play_plan(played, &plan, &result);
     free(programs);
     free(parts);
