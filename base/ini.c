@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,19 +17,9 @@ typedef struct parser {
     sf_ini_visitor *visit;
     void *context;
     sf_error *error;
-    const char *line;
     sf_ini_entry entry;
-    bool refused;  // by the visitor
     bool in_title; // nothing has been visited, and a section is to come
 } parser;
-
-// Debian and Ubuntu make inih's limits variables.
-__attribute__((constructor)) static void configure_inih(void) {
-    ini_use_stack = false;
-    ini_allow_realloc = true;
-    ini_max_line = (LONGEST_FILE_MIB + 1) << 20;
-    ini_inline_comment_prefixes = ";#";
-}
 
 static bool read_all(FILE *file, char **text, sf_error *error) {
     size_t length = 0, capacity = 0, count;
@@ -62,7 +52,6 @@ static bool is_comment_or_blank(const char *text) {
     return !*text || *text == ';' || *text == '#';
 }
 
-// inih cuts a section's name to 49 bytes and passes over an empty section, so it gets no headers.
 static bool parse_header(parser *p, char *line) {
     char *end = strchr(line, ']');
     if (!end) return sf_bad_input(p->error, "\"%.200s\" lacks its closing ]", line);
@@ -75,46 +64,53 @@ static bool parse_header(parser *p, char *line) {
     return p->visit(p->context, &p->entry, p->error);
 }
 
-// A copy of the line's value if that is in quotes, within which inih would still see comments.
-static char *unquote(const char *line) {
-    const char *open = line + strcspn(line, "=:");
-    if (*open) open += 1 + strspn(open + 1, " \t");
-    const char *close = *open == '"' || *open == '\'' ? strchr(open + 1, *open) : NULL;
-    if (!close || !is_comment_or_blank(close + 1)) return NULL;
-    return strndup(open + 1, (size_t)(close - open - 1));
+// The first of `stops` in the text, or else where a comment starts, or else its end.
+static char *find_or_comment(char *text, const char *stops) {
+    for (bool after_space = false; *text && !strchr(stops, *text); text++) {
+        if (after_space && (*text == ';' || *text == '#')) break;
+        after_space = isspace((unsigned char)*text);
+    }
+    return text;
 }
 
-static int visit_pair(void *user, const char *section, const char *key, const char *value) {
-    (void)section;
-    parser *p = user;
-    if (!*key) return false;
-    char *bare = unquote(p->line);
+// Cuts the value out of what follows the = or :. In quotes, it may hold what would be a comment.
+static char *cut_value(char *text) {
+    char *open = text + strspn(text, " \t");
+    char *close = *open == '"' || *open == '\'' ? strchr(open + 1, *open) : NULL;
+    if (close && is_comment_or_blank(close + 1)) {
+        *close = '\0';
+        return open + 1;
+    }
+    *find_or_comment(text, "") = '\0';
+    return sf_trim(text);
+}
+
+static bool parse_pair(parser *p, char *line) {
+    char *separator = find_or_comment(line, "=:");
+    if (separator == line || (*separator != '=' && *separator != ':'))
+        return sf_bad_input(p->error, "\"%.200s\" is not KEY = VALUE, a [section] or a ; comment",
+                            line);
+    *separator = '\0';
     p->in_title = false;
-    p->entry.key = key;
-    p->entry.value = bare ? bare : value;
-    p->refused = !p->visit(p->context, &p->entry, p->error);
-    free(bare);
-    return true;
+    p->entry.key = sf_trim(line);
+    p->entry.value = cut_value(separator + 1);
+    return p->visit(p->context, &p->entry, p->error);
 }
 
 static bool parse_line(parser *p, char *line) {
     // Text pasted from a web page has these for spaces.
     for (char *at = line; (at = strstr(at, no_break_space));) memset(at, ' ', 2);
     line = sf_trim(line);
+    // Files that were joined have a mark where each began.
+    while (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line = sf_trim(line + strlen(byte_order_mark));
     if (is_comment_or_blank(line)) return true;
     if (*line == '[') return parse_header(p, line);
-    if (p->in_title && !strpbrk(line, "=:")) return true;
-    p->line = line;
-    if (ini_parse_string(line, visit_pair, p) != 0)
-        return sf_bad_input(p->error, "\"%.200s\" is not KEY = VALUE, a [section] or a ; comment",
-                            line);
-    return !p->refused;
+    return (p->in_title && !strpbrk(line, "=:")) || parse_pair(p, line);
 }
 
 bool sf_ini_parse(const char *path, const char *text, sf_ini_visitor *visit, void *context,
                   sf_error *error) {
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
     char *copy = strdup(text);
     if (!copy) return sf_no_memory(error);
     parser p = {visit, context, error, .entry.section = "", .in_title = strchr(text, '[')};

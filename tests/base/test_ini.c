@@ -49,6 +49,19 @@ static void quotes_keep_a_comment_character_in_a_value(void **state) {
     expect_entries("x = \"run #1 ; a\" ; b\n", "1||x|run #1 ; a\n");
 }
 
+static void a_comment_starts_only_after_a_space(void **state) {
+    (void)state;
+    expect_entries("a = x;y#z\nb =;c\nc = ;d\nd#e = 'f' g ; h\n",
+                   "1||a|x;y#z\n2||b|;c\n3||c|\n4||d#e|'f' g\n");
+    expect_error("[a]\nx ; y = 1\n", "a.ini:2: \"x ; y = 1\" is not KEY = VALUE");
+}
+
+static void files_with_byte_order_marks_can_be_joined(void **state) {
+    (void)state;
+    expect_entries("\xef\xbb\xbf[a]\n\xef\xbb\xbfx = 1\n\xef\xbb\xbf[b]\n",
+                   "1|a|-|-\n2|a|x|1\n3|b|-|-\n");
+}
+
 static void long_names_and_lines_are_kept_whole(void **state) {
     (void)state;
     char *text = sf_format("[%0300d]\nx = %02000000d\n", 1, 2);
@@ -71,6 +84,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_read_alike_however_they_are_typed_and_saved),
         cmocka_unit_test(quotes_keep_a_comment_character_in_a_value),
+        cmocka_unit_test(a_comment_starts_only_after_a_space),
+        cmocka_unit_test(files_with_byte_order_marks_can_be_joined),
         cmocka_unit_test(long_names_and_lines_are_kept_whole),
         cmocka_unit_test(errors_give_the_file_and_line),
     };
