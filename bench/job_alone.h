@@ -3,7 +3,7 @@
 #define SF_BENCH_JOB_ALONE_H
 
 #include "base/array.h"
-#include "policies/core/dispatcher.h"
+#include "policies/core/loop.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,15 +25,11 @@ static inline int compare_times(const void *a, const void *b) {
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static inline int64_t time_job(sf_dispatcher *dispatcher, sf_backend *backend) {
-    int64_t start_ns = backend->ops->now_ns(backend);
-    must(sf_dispatcher_submit(dispatcher, &(sf_arrival){.arrival_ns = start_ns}, NULL, &error));
-    while (sf_dispatcher_open_jobs(dispatcher) > 0) {
-        bool acted;
-        must(sf_dispatcher_decide(dispatcher, &acted, &error));
-        if (!acted) must(sf_dispatcher_wait(dispatcher, SF_NEVER, &error));
-    }
-    return backend->ops->now_ns(backend) - start_ns;
+static inline bool keep_latency(void *times, const sf_event *event, sf_error *unused) {
+    (void)unused;
+    if (event->kind == SF_EVENT_JOB)
+        ((int64_t *)times)[event->job.job] = event->job.finish_ns - event->job.arrival_ns;
+    return true;
 }
 
 // `name` is the model's, by which the backend knows a capture.
@@ -47,13 +43,14 @@ static inline latencies time_jobs(sf_backend *backend, const sf_device *device, 
                       .deadline_ns = SF_NEVER};
     sf_spec *spec = sf_spec_open(policy, &error);
     int64_t *times = calloc(jobs, sizeof *times);
-    must(spec && (times || sf_no_memory(&error)));
+    sf_arrival *arrivals = calloc(jobs, sizeof *arrivals);
+    must(spec && ((times && arrivals) || sf_no_memory(&error)));
     sf_dispatcher *dispatcher =
         sf_dispatcher_open(&(sf_dispatcher_config){&model, 1, device, spec, backend}, &error);
-    must(dispatcher && sf_dispatcher_start(dispatcher, (sf_event_sink){sf_discard_event},
-                                           (sf_finish_hook){0}, &error));
-    for (size_t i = 0; i < jobs; i++) times[i] = time_job(dispatcher, backend);
-    must(sf_dispatcher_finish(dispatcher, NULL, &error));
+    sf_job_list list = {arrivals, jobs, .one_at_a_time = true};
+    must(dispatcher &&
+         sf_loop_run_list(dispatcher, list, (sf_event_sink){keep_latency, times}, NULL, &error));
+    free(arrivals);
     sf_dispatcher_close(dispatcher);
     sf_spec_close(spec);
     qsort(times, jobs, sizeof *times, compare_times);

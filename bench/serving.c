@@ -58,7 +58,7 @@ static double median_us(size_t count) {
 static void run_own_job(sf_dispatcher *dispatcher, bool live, int64_t origin_ns) {
     check(sf_dispatcher_wait(dispatcher, live ? 0 : sf_clock_ns() - origin_ns, &error));
     sf_arrival arrival = {sf_dispatcher_now_ns(dispatcher), TINY, .source_row = SF_ABSENT};
-    check(sf_dispatcher_submit(dispatcher, &arrival, NULL, &error));
+    check(sf_dispatcher_submit(dispatcher, &arrival, NULL, NULL, &error));
     for (bool acted; sf_dispatcher_open_jobs(dispatcher) > 0;)
         check(sf_dispatcher_decide(dispatcher, &acted, &error) &&
               sf_dispatcher_wait(dispatcher, acted ? 0 : SF_NEVER, &error));

@@ -22,7 +22,8 @@ static void finished(void *context, const sf_job_row *job, void *cookie) {
         atomic_fetch_add_explicit(&play->control->finished_jobs, 1, memory_order_relaxed);
 }
 
-static bool submit_due(playing *play, sf_error *error) {
+static bool submit_due(void *context, sf_error *error) {
+    playing *play = context;
     int64_t now_ns = sf_dispatcher_now_ns(play->dispatcher);
     sf_arrival arrival;
     while (sf_arrivals_peek(play->arrivals) <= now_ns &&
@@ -35,31 +36,18 @@ static bool submit_due(playing *play, sf_error *error) {
     return true;
 }
 
-static bool play_all(playing *play, sf_error *error) {
-    for (;;) {
-        if (play->control && atomic_load_explicit(&play->control->stop, memory_order_relaxed)) {
-            sf_error_set(error, SF_ERROR_INTERRUPTED, "interrupted");
-            return false;
-        }
-        bool acted;
-        if (!submit_due(play, error) || !sf_dispatcher_decide(play->dispatcher, &acted, error))
-            return false;
-        int64_t next_ns = sf_arrivals_peek(play->arrivals);
-        if (next_ns == SF_NEVER && sf_dispatcher_open_jobs(play->dispatcher) == 0) return true;
-        // Each launch takes the host some time, so it looks up between one and the next.
-        if (!sf_dispatcher_wait(play->dispatcher, acted ? 0 : next_ns, error)) return false;
-    }
+static int64_t next_ns(void *context) {
+    const playing *play = context;
+    return sf_arrivals_peek(play->arrivals);
 }
 
 bool sf_play(sf_dispatcher *dispatcher, sf_arrivals *arrivals, sf_event_sink sink,
              sf_play_control *control, const sf_warnings *warnings, sf_error *error) {
     playing play = {dispatcher, arrivals, control};
     if (control) sf_dispatcher_show_pulse(dispatcher, &control->pulse);
-    if (!sf_dispatcher_start(dispatcher, sink, (sf_finish_hook){finished, &play}, error))
-        return false;
-    bool ok = play_all(&play, error);
-    sf_error later;
-    ok = sf_dispatcher_finish(dispatcher, warnings, ok ? error : &later) && ok;
+    sf_job_source source = {
+        {finished, &play}, submit_due, next_ns, .stop = control ? &control->stop : NULL};
+    bool ok = sf_loop_run(dispatcher, &source, sink, warnings, error);
     if (play.late_jobs > 0 && sf_dispatcher_is_live(dispatcher))
         sf_warn(warnings,
                 "the dispatcher lagged: it saw %" PRId64 " of %" PRId64

@@ -1,10 +1,8 @@
-// Plays a workload's arrivals through a dispatcher, from its start to its finish.
+// Runs the dispatcher's loop with a workload's arrivals as its source of jobs.
 #ifndef SF_POLICIES_CORE_PLAY_H
 #define SF_POLICIES_CORE_PLAY_H
 
-#include "policies/core/dispatcher.h"
-
-#include <stdatomic.h>
+#include "policies/core/loop.h"
 
 // Shared with other threads, signal handlers and processes, so the dispatcher need print nothing.
 typedef struct sf_play_control {

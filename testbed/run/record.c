@@ -10,43 +10,20 @@
 // The first job finds cold caches. A stage's duration is the median, and its blocks are the last's.
 enum { JOBS = 3 };
 
-// One step through each of the model's profiles.
-static bool submit(sf_dispatcher *dispatcher, const sf_model *model, sf_error *error) {
+// Each job takes one step through each of the model's profiles.
+static bool play(sf_run *run, const sf_model *model, const atomic_bool *stop, sf_error *error) {
     sf_phase *phases = calloc((size_t)model->profile_count, sizeof *phases);
     if (!phases) return sf_no_memory(error);
     for (int32_t i = 0; i < model->profile_count; i++) phases[i] = (sf_phase){i, 1};
-    sf_arrival arrival = {.arrival_ns = sf_dispatcher_now_ns(dispatcher),
-                          .source_row = SF_ABSENT,
-                          .phases = phases,
-                          .phase_count = model->profile_count};
-    bool submitted = sf_dispatcher_submit(dispatcher, &arrival, NULL, NULL, error);
+    sf_arrival jobs[JOBS];
+    for (int i = 0; i < JOBS; i++)
+        jobs[i] = (sf_arrival){
+            .phase_count = model->profile_count, .source_row = SF_ABSENT, .phases = phases};
+    sf_job_list list = {jobs, JOBS, .one_at_a_time = true, .stop = stop};
+    bool ok =
+        sf_loop_run_list(run->dispatcher, list, sf_run_log_sink(run->log), &run->warnings, error);
     free(phases);
-    return submitted;
-}
-
-static bool run_jobs(sf_dispatcher *dispatcher, const sf_model *model, const atomic_bool *stop,
-                     sf_error *error) {
-    for (int jobs = 0; jobs < JOBS || sf_dispatcher_open_jobs(dispatcher) > 0;) {
-        if (stop && *stop) {
-            sf_error_set(error, SF_ERROR_INTERRUPTED, "interrupted");
-            return false;
-        }
-        bool idle = sf_dispatcher_open_jobs(dispatcher) == 0, acted;
-        jobs += idle;
-        if ((idle && !submit(dispatcher, model, error)) ||
-            !sf_dispatcher_decide(dispatcher, &acted, error) ||
-            (!acted && !sf_dispatcher_wait(dispatcher, SF_NEVER, error)))
-            return false;
-    }
-    return true;
-}
-
-static bool play(sf_run *run, const sf_model *model, const atomic_bool *stop, sf_error *error) {
-    if (!sf_dispatcher_start(run->dispatcher, sf_run_log_sink(run->log), (sf_finish_hook){0},
-                             error))
-        return false;
-    bool ok = run_jobs(run->dispatcher, model, stop, error);
-    return sf_dispatcher_finish(run->dispatcher, &run->warnings, ok ? error : &(sf_error){0}) && ok;
+    return ok;
 }
 
 // It borrows all but the model from `whole`, and passes for no run of the workload itself.

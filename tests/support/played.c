@@ -38,22 +38,6 @@ static int by_dispatch(const void *first, const void *second) {
                                             : order(a->first_stage, b->first_stage);
 }
 
-static bool play_list(sf_dispatcher *dispatcher, const sf_arrival *arrivals, size_t count,
-                      sf_event_sink sink, sf_error *error) {
-    if (!sf_dispatcher_start(dispatcher, sink, (sf_finish_hook){0}, error)) return false;
-    for (size_t next = 0; next < count || sf_dispatcher_open_jobs(dispatcher) > 0;) {
-        while (next < count && arrivals[next].arrival_ns <= sf_dispatcher_now_ns(dispatcher))
-            if (!sf_dispatcher_submit(dispatcher, &arrivals[next++], NULL, NULL, error))
-                return false;
-        bool acted;
-        int64_t next_ns = next < count ? arrivals[next].arrival_ns : SF_NEVER;
-        if (!sf_dispatcher_decide(dispatcher, &acted, error) ||
-            !sf_dispatcher_wait(dispatcher, acted ? 0 : next_ns, error))
-            return false;
-    }
-    return sf_dispatcher_finish(dispatcher, NULL, error);
-}
-
 static played play(const char *text, const sf_arrival *list, size_t count, const char *policy,
                    const char *device) {
     played run = {0};
@@ -76,7 +60,7 @@ static played play(const char *text, const sf_arrival *list, size_t count, const
     require_ok(arrivals, error);
 
     sf_event_sink sink = {keep, &run};
-    require_ok(list ? play_list(dispatcher, list, count, sink, &error)
+    require_ok(list ? sf_loop_run_list(dispatcher, (sf_job_list){list, count}, sink, NULL, &error)
                     : sf_play(dispatcher, arrivals, sink, NULL, NULL, &error),
                error);
     sf_arrivals_close(arrivals);
