@@ -7,13 +7,14 @@
 
 #include "policies/core/backend.h"
 
+// A tensor with a row for each job of a batch. Row r is the `bytes` from `address + r * bytes`.
 typedef struct sf_gpu_buffer {
     void *address;
-    int64_t bytes;
+    int64_t bytes; // of one row, which is one job's at any batch size
 } sf_gpu_buffer;
 
-// One step on one set of buffers. Replicas run at the same time, so they share only what they do
-// not write.
+// One step, at one batch size, on one set of buffers. Replicas run at the same time, so they share
+// only what they do not write. A replica's profiles never overlap, so they may share any memory.
 typedef struct sf_gpu_replica {
     void *graph; // a CUgraph, which is only read
     const sf_gpu_buffer *inputs, *outputs;
@@ -29,9 +30,9 @@ typedef struct sf_gpu_capture {
     int64_t weights_bytes, replica_bytes; // what replicas share, and what each takes; 0 if unknown
 } sf_gpu_capture;
 
-// What a job is submitted with; without one, nothing is copied. Inputs are copied to the replica of
-// the job's first step before its first slice, and outputs from that of its last step after its
-// last slice. The memory is on the GPU or pinned, and stays valid until the job has its outcome.
+// What a job is submitted with; without one, nothing is copied. Inputs are copied to the job's row
+// before its batch's first slice, and outputs from that row after the last slice. The memory is on
+// the GPU or pinned, and stays valid until the job has its outcome.
 typedef struct sf_gpu_payload {
     const void *const *inputs; // one for each of the replica's; a NULL entry or array is skipped
     void *const *outputs;      // likewise
@@ -57,12 +58,18 @@ bool sf_gpu_supply(sf_backend *backend, const sf_gpu_capture *capture, sf_error 
 // A user's CUDA code, built on <sofrito/plugin.h>.
 typedef struct sf_gpu_plugin sf_gpu_plugin;
 
-// Loads the shared object, and sets up and captures each replica. Call it after sf_gpu_open.
-// If GPU memory runs out, the error says how many replicas fit.
-sf_gpu_plugin *sf_gpu_plugin_open(const char *path, const char *model, int32_t replicas,
-                                  sf_error *error);
+typedef struct sf_gpu_plugin_config {
+    const char *path, *model;
+    int32_t replicas;
+    const int32_t *batch_sizes; // by profile, rising; NULL for one profile, of one job
+    int32_t profile_count;      // unused without `batch_sizes`
+} sf_gpu_plugin_config;
 
-const sf_gpu_capture *sf_gpu_plugin_capture(const sf_gpu_plugin *plugin);
+// Loads the shared object, sets up each replica, and captures it at each batch size. Call it after
+// sf_gpu_open. If GPU memory runs out, the error says how many replicas fit.
+sf_gpu_plugin *sf_gpu_plugin_open(const sf_gpu_plugin_config *config, sf_error *error);
+
+const sf_gpu_capture *sf_gpu_plugin_capture(const sf_gpu_plugin *plugin, int32_t profile);
 
 // After the backend is closed.
 void sf_gpu_plugin_close(sf_gpu_plugin *plugin);

@@ -5,13 +5,22 @@
 #include "base/settings.h"
 #include "policies/core/backend.h"
 
-// The names, defaults and help of the backend's own options. Their KEY is `gpu.NAME`.
+enum { SF_SIGNAL_FLAG, SF_SIGNAL_EVENT, SF_SIGNAL_CALLBACK };
+
+typedef struct sf_gpu_choices {
+    int signal;
+    bool ahead, graph_per_priority;
+    int64_t watchdog_ns;
+} sf_gpu_choices;
+
+// The names, defaults and help of sf_gpu_choices. Their KEY is `gpu.NAME`.
 extern const sf_option sf_gpu_options[];
 
 typedef struct sf_gpu_config {
-    const sf_device *device;    // outlives the backend
-    int32_t connections;        // hardware queues; the driver fixes them once in a process
-    const sf_settings *options; // values for sf_gpu_options, or NULL
+    const sf_device *device;       // outlives the backend
+    int32_t connections;           // hardware queues; the driver fixes them once in a process
+    const sf_settings *options;    // values for sf_gpu_options, or NULL
+    const sf_gpu_choices *choices; // or NULL for the defaults
 } sf_gpu_config;
 
 // Without a driver, a device, or CUDA in this build, the error says so and what to do.

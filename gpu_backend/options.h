@@ -4,14 +4,6 @@
 
 #include "gpu_backend/gpu.h"
 
-enum { SF_SIGNAL_FLAG, SF_SIGNAL_EVENT, SF_SIGNAL_CALLBACK };
-
-typedef struct sf_gpu_choices {
-    int signal;
-    bool ahead, graph_per_priority;
-    int64_t watchdog_ns;
-} sf_gpu_choices;
-
 // Takes the defaults, then `options`, which may be NULL. A key is NAME or gpu.NAME.
 bool sf_gpu_choose(const sf_settings *options, sf_gpu_choices *choices, sf_error *error);
 

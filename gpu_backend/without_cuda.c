@@ -32,15 +32,14 @@ bool sf_gpu_supply(sf_backend *backend, const sf_gpu_capture *capture, sf_error 
     return refuse(error);
 }
 
-sf_gpu_plugin *sf_gpu_plugin_open(const char *path, const char *model, int32_t replicas,
-                                  sf_error *error) {
-    (void)path, (void)model, (void)replicas;
+sf_gpu_plugin *sf_gpu_plugin_open(const sf_gpu_plugin_config *config, sf_error *error) {
+    (void)config;
     refuse(error);
     return NULL;
 }
 
-const sf_gpu_capture *sf_gpu_plugin_capture(const sf_gpu_plugin *plugin) {
-    (void)plugin;
+const sf_gpu_capture *sf_gpu_plugin_capture(const sf_gpu_plugin *plugin, int32_t profile) {
+    (void)plugin, (void)profile;
     return NULL;
 }
 

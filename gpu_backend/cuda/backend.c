@@ -251,7 +251,8 @@ static const sf_backend_ops ops = {prepare, start,  now_ns,        launch,
 
 sf_backend *sf_gpu_open(const sf_gpu_config *config, const sf_warnings *warnings, sf_error *error) {
     sf_gpu_choices choices;
-    if (!sf_gpu_choose(config->options, &choices, error) ||
+    if (config->choices) choices = *config->choices;
+    if ((!config->choices && !sf_gpu_choose(config->options, &choices, error)) ||
         !sf_cuda_start(config->connections, error))
         return NULL;
     gpu *g = calloc(1, sizeof *g);

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#define SF_PLUGIN_VERSION 1
+#define SF_PLUGIN_VERSION 2
 #define SF_PLUGIN_MAX_BUFFERS 16
 
 // What cudaStream_t and CUstream point to.
@@ -13,7 +13,7 @@ struct CUstream_st;
 
 typedef struct sf_plugin_buffer {
     void *address; // on the GPU, or pinned
-    size_t bytes;
+    size_t bytes;  // one job's; in a batch, job j has the `bytes` from `address + j * bytes`
 } sf_plugin_buffer;
 
 // One set of buffers. It starts zeroed. Replicas run at the same time, so they may share weights,
@@ -38,6 +38,12 @@ typedef struct sf_plugin {
 
     // Frees what `setup` made, also if that failed half way. May be NULL.
     void (*teardown)(sf_plugin_replica *replica);
+
+    // From version 2, a plug-in that can batch gives these two in place of `setup` and `enqueue`.
+    // The first allocates for up to `max_batch` jobs. The second enqueues the first `jobs` of them,
+    // and is called twice for each batch size. No job's results may depend on another's inputs.
+    const char *(*setup_batch)(sf_plugin_replica *replica, int max_batch);
+    const char *(*enqueue_batch)(sf_plugin_replica *replica, int jobs, struct CUstream_st *stream);
 } sf_plugin;
 
 #ifdef __cplusplus
@@ -46,9 +52,13 @@ typedef struct sf_plugin {
 #define SF_PLUGIN_LINKAGE
 #endif
 
-// Once in the shared object, at file scope.
+// One of these two, once in the shared object, at file scope.
 #define SF_PLUGIN(setup, enqueue, teardown)                  \
     SF_PLUGIN_LINKAGE __attribute__((visibility("default"))) \
-    const sf_plugin sofrito_plugin = {SF_PLUGIN_VERSION, setup, enqueue, teardown};
+    const sf_plugin sofrito_plugin = {SF_PLUGIN_VERSION, setup, enqueue, teardown, NULL, NULL};
+
+#define SF_BATCHED_PLUGIN(setup_batch, enqueue_batch, teardown)                                 \
+    SF_PLUGIN_LINKAGE __attribute__((visibility("default"))) const sf_plugin sofrito_plugin = { \
+        SF_PLUGIN_VERSION, NULL, NULL, teardown, setup_batch, enqueue_batch};
 
 #endif

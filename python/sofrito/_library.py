@@ -109,6 +109,7 @@ CaptureCallback = ctypes.CFUNCTYPE(
     c_char_p,
     c_char_p,
     POINTER(c_char_p),
+    POINTER(c_int32),
     c_int32,
     c_int32,
     c_int64,
@@ -162,17 +163,19 @@ class Wanted:
     source: str
     shapes: str
     profiles: list[str]
+    batch_sizes: list[int]  # by profile, rising; empty if its jobs run one at a time
     profile: int
     replicas: int
 
 
 def capture_callback(capture: Callable[[Wanted], Capture]) -> Any:
     def call(*arguments: Any) -> None:
-        name, source, shapes, names, name_count, profile, replicas, out, failure = arguments
+        name, source, shapes, names, sizes, count, profile, replicas, out, failure = arguments
         name, source, shapes = (os.fsdecode(text or b"") for text in (name, source, shapes))
-        profiles = [os.fsdecode(text) for text in names[:name_count]]
+        profiles = [os.fsdecode(text) for text in names[:count]]
+        sizes = sizes[:count] if sizes else []
         try:
-            out[0] = capture(Wanted(name, source, shapes, profiles, profile, replicas))
+            out[0] = capture(Wanted(name, source, shapes, profiles, sizes, profile, replicas))
         except Error as error:
             failure.contents.kind = INPUT_ERROR
             failure.contents.message = str(error).encode(errors="replace")[:4000]

@@ -22,29 +22,44 @@ struct sf_runtime {
     size_t real_count, real_capacity;
 };
 
+static uint64_t source_of(const sf_model *model, int32_t profile) {
+    uint64_t source = sf_hash_text(sf_hash_text(SF_HASH_START, model->name), model->plugin);
+    source = sf_hash_text(source, model->profile_names[profile]);
+    for (int32_t i = 0; i < model->profile_count; i++)
+        source = sf_hash_integer(source, sf_batch_size(model, i));
+    source = sf_hash_integer(source, sf_batch_size(model, profile));
+    return sf_hash_text(sf_hash_text(source, model->torch), model->input);
+}
+
+// The place among `reals` of a capture with enough replicas, or their count.
+static size_t find(const sf_runtime *runtime, const sf_model *model, int32_t profile) {
+    uint64_t source = source_of(model, profile);
+    size_t i = 0;
+    while (i < runtime->real_count && (runtime->reals[i].source != source ||
+                                       runtime->reals[i].capture.replica_count < model->replicas))
+        i++;
+    return i;
+}
+
 static bool capture_new(sf_runtime *runtime, const sf_model *model, int32_t profile,
                         real_model *real, sf_error *error) {
     const sf_capturer *capturer = &runtime->request->capturer;
     if (!model->plugin)
         return capturer->capture(capturer->context, model, profile, &real->capture, error);
-    real->plugin = sf_gpu_plugin_open(model->plugin, model->name, (int32_t)model->replicas, error);
-    if (real->plugin) real->capture = *sf_gpu_plugin_capture(real->plugin);
-    return real->plugin;
-}
-
-static uint64_t source_of(const sf_model *model, int32_t profile) {
-    uint64_t source = sf_hash_text(sf_hash_text(SF_HASH_START, model->name), model->plugin);
-    source = sf_hash_text(source, model->profile_names[profile]);
-    return sf_hash_text(sf_hash_text(source, model->torch), model->input);
+    // One plug-in holds every batch size. The first profile is asked for first, and owns it.
+    bool shared = model->batch_sizes && profile > 0;
+    const sf_gpu_plugin_config config = {model->plugin, model->name, (int32_t)model->replicas,
+                                         model->batch_sizes, model->profile_count};
+    if (!shared && !(real->plugin = sf_gpu_plugin_open(&config, error))) return false;
+    const real_model *first = shared ? &runtime->reals[find(runtime, model, 0)] : real;
+    real->capture = *sf_gpu_plugin_capture(first->plugin, shared ? profile : 0);
+    return true;
 }
 
 static bool capture(sf_runtime *runtime, const sf_model *model, int32_t profile,
                     sf_gpu_capture *out, sf_error *error) {
     real_model real = {source_of(model, profile)};
-    size_t i = 0;
-    while (i < runtime->real_count && (runtime->reals[i].source != real.source ||
-                                       runtime->reals[i].capture.replica_count < model->replicas))
-        i++;
+    size_t i = find(runtime, model, profile);
     if (i == runtime->real_count) {
         if (!SF_RESERVE(runtime->reals, runtime->real_capacity, i + 1)) return sf_no_memory(error);
         if (!capture_new(runtime, model, profile, &real, error)) return false;

@@ -69,9 +69,10 @@ void fixture_add(gpu_fixture *fixture, const sf_stage *stages, int32_t count, in
 
 bool fixture_add_plugin(gpu_fixture *fixture, const char *path, int32_t replicas, int32_t grain) {
     int32_t index = fixture->plan.program_count;
-    fixture->plugins[index] = sf_gpu_plugin_open(path, "mine", replicas, &fixture->error);
+    fixture->plugins[index] =
+        sf_gpu_plugin_open(&(sf_gpu_plugin_config){path, "mine", replicas}, &fixture->error);
     if (!fixture->plugins[index]) return false;
-    const sf_gpu_capture *capture = sf_gpu_plugin_capture(fixture->plugins[index]);
+    const sf_gpu_capture *capture = sf_gpu_plugin_capture(fixture->plugins[index], 0);
     if (!sf_gpu_profile(capture->replicas[0].graph, &fixture->profiles[index], &fixture->error) ||
         !sf_gpu_supply(fixture->backend, capture, &fixture->error))
         return false;
