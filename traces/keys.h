@@ -1,8 +1,15 @@
-// The values of sf_profile_keys and sf_arrival_trace_keys.
+// The keys that say how to read a trace, and their values.
 #ifndef SF_TRACES_KEYS_H
 #define SF_TRACES_KEYS_H
 
-#include "traces/read.h"
+#include "base/settings.h"
+
+#include <sofrito/option.h>
+
+// The names and help of the keys that choose one job out of a GPU trace, and of those that say how
+// to read an arrival trace. They are workload keys and flags of `import` and `inspect` alike.
+extern const sf_option sf_profile_keys[];
+extern const sf_option sf_arrival_trace_keys[];
 
 // What `iteration` holds besides a number.
 enum { SF_ITERATION_UNSET = 0, SF_ITERATION_TYPICAL = -1, SF_ITERATION_ALL = -2 };

@@ -2,6 +2,7 @@
 #ifndef SF_TRACES_TRACE_H
 #define SF_TRACES_TRACE_H
 
+#include "traces/arrival_trace.h"
 #include "traces/keys.h"
 #include "traces/timeline/job.h"
 

@@ -1,6 +1,7 @@
 #include "tests/fuzz/support.h"
 
 #include "base/array.h"
+#include "traces/read.h"
 #include "traces/summary.h"
 
 #include <ftw.h>
