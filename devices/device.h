@@ -123,8 +123,9 @@ char *sf_device_text(const sf_device *device);
 
 void sf_device_free(sf_device *device);
 
-// Whether `gpu`, a name that the driver gave, is the device's or a variant of it. True if either
-// has no name.
+// Whether `gpu`, a name that a driver or a profiler gave, is the device's GPU, on any board: an
+// A100 may be an A100-SXM4-80GB, but not a MIG slice of one, and an H200 NVL is no H200. True if
+// either has no name.
 bool sf_device_is(const sf_device *device, const char *gpu);
 
 // What one block of a kernel takes from an SM, after rounding.

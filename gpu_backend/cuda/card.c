@@ -2,8 +2,6 @@
 
 #include "gpu_backend/cuda/driver.h"
 
-#include <string.h>
-
 static bool read_attribute(int *value, CUdevice_attribute attribute, sf_error *error) {
     return SF_CU(error, cuDeviceGetAttribute, value, attribute, sf_cuda.device);
 }
@@ -22,10 +20,10 @@ bool sf_cuda_card_read(sf_cuda_card *card, sf_error *error) {
 
 void sf_cuda_card_compare(const sf_cuda_card *card, const sf_device *device,
                           const sf_warnings *warnings) {
-    if (device->gpu && strcmp(card->name, device->gpu) == 0 && card->sms == device->sms) return;
+    if (*device->gpu && sf_device_is(device, card->name) && card->sms == device->sms) return;
     sf_warn(warnings,
             "this GPU is %s with %d SMs, but the device \"%s\" describes %s with %lld; estimates "
             "and stand-ins follow the device, so choose one that matches with --device",
-            card->name, card->sms, device->name, device->gpu ? device->gpu : "one",
+            card->name, card->sms, device->name, *device->gpu ? device->gpu : "one",
             (long long)device->sms);
 }
