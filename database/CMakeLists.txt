@@ -1,1 +1,1 @@
-sofrito_layer(database USES sf_traces dep::sqlite3 Threads::Threads)
+sofrito_layer(database USES sf_traces sf_devices dep::sqlite3 Threads::Threads)

@@ -7,35 +7,52 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-// In these statements ?1 is the run's id in the source, and ?2 its id in the target.
-static bool copy_table(sf_database *target, const char *table, const sf_value *ids,
-                       sf_error *error) {
-    sf_query query = sf_query_open(target,
-                                   "SELECT printf('INSERT OR FAIL INTO main.%s SELECT ?2, %s FROM"
-                                   " source.%s WHERE run = ?1', ?1, group_concat(name), ?1)"
-                                   " FROM pragma_table_info(?1, 'main') WHERE cid > 0",
-                                   SF_VALUES(SF_TEXT(table)), error);
+// Copies the rows that `where` chooses, with the columns that the source's format has. `first` is
+// the new value of the first column.
+static bool copy_table(sf_database *target, const char *table, const char *first, const char *where,
+                       const sf_value *values, sf_error *error) {
+    sf_query query = sf_query_open(
+        target,
+        "SELECT printf('INSERT OR FAIL INTO main.%s(%s) SELECT %s FROM source.%s WHERE %s', ?1,"
+        " group_concat(name), group_concat(iif(cid = 0, ?2, name)), ?1, ?3)"
+        " FROM pragma_table_info(?1, 'main')"
+        " WHERE name IN (SELECT name FROM pragma_table_info(?1, 'source')) GROUP BY ?1",
+        SF_VALUES(SF_TEXT(table), SF_TEXT(first), SF_TEXT(where)), error);
     char *sql = sf_query_next(&query) ? sf_query_copy(&query, 0) : NULL;
-    bool ok = sf_query_close(&query) && sf_sql_run(target, sql, ids, error);
+    bool ok = sf_query_close(&query) && (!sql || sf_sql_run(target, sql, values, error));
     free(sql);
     return ok;
 }
 
+// ?1 is the run's id in the source, and ?2 its id in the target.
 static bool copy_rows(sf_database *target, int64_t from, int64_t *to, sf_error *error) {
-    if (!sf_sql_run(target,
-                    "INSERT INTO main.run_rows(" SF_RUN_COLUMNS ") SELECT " SF_RUN_COLUMNS
-                    " FROM source.run_rows WHERE id = ?1",
-                    SF_VALUES(SF_INT(from)), error))
+    if (!copy_table(target, "run_rows", "NULL", "id = ?1", SF_VALUES(SF_INT(from)), error))
         return false;
     *to = sqlite3_last_insert_rowid(target->connection);
     const sf_value *ids = SF_VALUES(SF_INT(from), SF_INT(*to));
-    for (const char *const *table = sf_run_tables; *table; table++)
-        if (!copy_table(target, *table, ids, error)) return false;
-    return sf_sql_run(target,
-                      "INSERT INTO main.stage_rows SELECT * FROM source.stage_rows WHERE content IN"
-                      " (SELECT content FROM source.profile_rows p WHERE run = ?1 AND NOT EXISTS"
-                      "  (SELECT 1 FROM main.stage_rows WHERE content = p.content))",
+    for (const sf_schema_table *table = sf_schema_tables; table->name; table++)
+        if (table->owner == SF_OF_RUN &&
+            !copy_table(target, table->name, "?2", "run = ?1", ids, error))
+            return false;
+    return copy_table(target, "stage_rows", "content",
+                      "content IN (SELECT content FROM source.profile_rows p WHERE run = ?1"
+                      " AND NOT EXISTS(SELECT 1 FROM main.stage_rows WHERE content = p.content))",
                       ids, error);
+}
+
+// Capacities mean something only beside their objectives, so an experiment that has either keeps
+// its own.
+static bool copy_answers(sf_database *target, const char *from, const char *to, sf_error *error) {
+    const sf_value *names = SF_VALUES(SF_TEXT(from), SF_TEXT(to));
+    int64_t present;
+    bool ok = sf_sql_integer(target,
+                             "SELECT 1 FROM main.objective_rows WHERE experiment = ?2 UNION ALL"
+                             " SELECT 1 FROM main.capacity_rows WHERE experiment = ?2",
+                             names, &present, error);
+    for (const sf_schema_table *table = sf_schema_tables; ok && !present && table->name; table++)
+        if (table->owner == SF_OF_EXPERIMENT)
+            ok = copy_table(target, table->name, "?2", "experiment = ?1", names, error);
+    return ok;
 }
 
 // Each database numbers its own experiments, so a sweep's shards may have different numbers. They
@@ -43,8 +60,9 @@ static bool copy_rows(sf_database *target, int64_t from, int64_t *to, sf_error *
 static const char memberships_sql[] =
     "SELECT coalesce((SELECT t.name FROM main.experiment_rows t WHERE t.key = s.key"
     "  AND s.name NOT GLOB '*[^0-9]*' AND s.name NOT IN"
-    "  (SELECT name FROM main.experiment_rows WHERE key = s.key) ORDER BY t.latest), s.name), s.key"
-    " FROM source.experiment_rows s JOIN source.member_rows ON experiment = s.name"
+    "  (SELECT name FROM main.experiment_rows WHERE key = s.key) ORDER BY t.latest), s.name), "
+    "s.key,"
+    " s.name FROM source.experiment_rows s JOIN source.member_rows ON experiment = s.name"
     " WHERE run = ?1 ORDER BY s.latest";
 
 static bool copy_memberships(sf_database *target, int64_t from, int64_t to, sf_error *error) {
@@ -53,6 +71,7 @@ static bool copy_memberships(sf_database *target, int64_t from, int64_t to, sf_e
         const char *name = sf_query_text(&query, 0);
         query.ok =
             sf_experiment_include(target, name, to, error) &&
+            copy_answers(target, sf_query_text(&query, 2), name, error) &&
             (sf_query_is_null(&query, 1) ||
              sf_sql_run(target,
                         "UPDATE main.experiment_rows SET key = ?2 WHERE name = ?1 AND key IS NULL",

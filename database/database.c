@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "database/schema.h"
 #include "database/sql.h"
+#include "database/upgrade.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static bool open_connection(sf_database *database, sf_database_mode mode, sf_err
     return true;
 }
 
-// Leaves `accepted` false if the database is empty.
+// Leaves `format` 0 if the database is empty.
 static bool check_format(sf_database *database, sf_error *error) {
     sf_query query = sf_query_open(database,
                                    "SELECT application_id, user_version,"
@@ -84,17 +84,19 @@ static bool check_format(sf_database *database, sf_error *error) {
                             "%s: has format %lld, which is newer than this Sofrito's format %d; "
                             "upgrade Sofrito, or choose another file",
                             database->path, (long long)format, SF_DATABASE_FORMAT);
-    database->accepted = true;
+    database->format = (int)format;
     return true;
 }
 
-// Another process may create it first.
-static bool create(sf_database *database, sf_error *error) {
+// Another process may do it first.
+static bool upgrade(sf_database *database, sf_error *error) {
     bool ok = sf_sql_run(database, "BEGIN IMMEDIATE", NULL, error) &&
               check_format(database, error) &&
-              (database->accepted || sf_schema_create(database, error));
-    database->accepted = sf_sql_end(database, ok, error);
-    return database->accepted;
+              (database->format == SF_DATABASE_FORMAT ||
+               sf_upgrade_file(database, database->format, error));
+    if (!sf_sql_end(database, ok, error)) return false;
+    database->format = SF_DATABASE_FORMAT;
+    return true;
 }
 
 // SQLite may refuse the switch without waiting, if another process is switching too. The read
@@ -114,11 +116,12 @@ static bool start_write_ahead_log(sf_database *database, sf_error *error) {
 static bool prepare(sf_database *database, sf_database_mode mode, sf_error *error) {
     if (!check_format(database, error)) return false;
     if (mode == SF_DATABASE_READ)
-        return database->accepted ||
-               sf_bad_input(error, "%s: the file is empty, and holds no runs", database->path);
+        return database->format ? sf_upgrade_connection(database, database->format, error)
+                                : sf_bad_input(error, "%s: the file is empty, and holds no runs",
+                                               database->path);
     bool scratch = mode == SF_DATABASE_SCRATCH;
     if (scratch && !sf_sql_run(database, "PRAGMA synchronous=OFF", NULL, error)) return false;
-    return (database->accepted || create(database, error)) &&
+    return (database->format == SF_DATABASE_FORMAT || upgrade(database, error)) &&
            sf_sql_run(database, "PRAGMA cache_size=-16384", NULL, error) &&
            (scratch || start_write_ahead_log(database, error));
 }
@@ -143,7 +146,7 @@ void sf_database_close(sf_database *database) {
     if (!database) return;
     // This fails, harmlessly, while another process has the file open.
     database->lock_wait_ns = 0;
-    if (database->accepted)
+    if (database->format)
         sqlite3_exec(database->connection, "PRAGMA journal_mode=DELETE", NULL, NULL, NULL);
     sqlite3_close(database->connection);
     free(database->path);

@@ -7,11 +7,11 @@
 
 #include <stdint.h>
 
-enum { SF_DATABASE_FORMAT = 1, SF_DATABASE_APPLICATION = 0x536f6672 }; // "Sofr"
+enum { SF_DATABASE_FORMAT = 2, SF_DATABASE_APPLICATION = 0x536f6672 }; // "Sofr"
 
 typedef enum sf_database_mode {
     SF_DATABASE_READ,
-    SF_DATABASE_WRITE,   // creates the file if need be
+    SF_DATABASE_WRITE,   // creates or upgrades the file if need be
     SF_DATABASE_SCRATCH, // the same, for a file that no other process opens and that is copied
                          // afterwards: it does not wait for the disk
 } sf_database_mode;

@@ -1,5 +1,6 @@
 #include "database/event_buffer.h"
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "database/sql.h"
 
@@ -9,14 +10,20 @@
 // One statement inserts this many rows: most of a single row's cost is starting the statement.
 enum { ROWS_AT_ONCE = 64, KINDS = SF_EVENT_COUNTER + 1 };
 
-// `columns` leaves out `run`.
+// The columns after `run`, in the order in which they are bound.
 static const struct {
-    const char *name;
-    int columns;
+    const char *name, *columns;
 } tables[KINDS] = {
-    [SF_EVENT_JOB] = {"job_rows", 11},        [SF_EVENT_SLICE] = {"slice_rows", 9},
-    [SF_EVENT_KERNEL] = {"kernel_rows", 5},   [SF_EVENT_BLOCK] = {"block_rows", 7},
-    [SF_EVENT_COUNTER] = {"counter_rows", 4},
+    [SF_EVENT_JOB] =
+        {"job_rows",
+         "job, model, outcome, steps, arrival_ns, latency_ns, wait_ns, replica_wait_ns,"
+         " later_steps_ns, allowed_ns, source_row, batch_lag, batch_jobs, batch_size, sm_ns"},
+    [SF_EVENT_SLICE] = {"slice_rows",
+                        "job, step, first_stage, stages, profile, stream, priority, dispatch_ns,"
+                        " duration_ns, batch_lag, partition"},
+    [SF_EVENT_KERNEL] = {"kernel_rows", "job, step, stage, start_ns, duration_ns"},
+    [SF_EVENT_BLOCK] = {"block_rows", "job, step, stage, block, sm, start_ns, duration_ns"},
+    [SF_EVENT_COUNTER] = {"counter_rows", "position, name, time_ns, value"},
 };
 
 struct sf_event_buffer {
@@ -40,6 +47,7 @@ static void bind_integers(sqlite3_stmt *insert, int first, const int64_t *values
 }
 
 static void bind_job(sqlite3_stmt *insert, int first, const sf_job_row *job) {
+    bool batched = job->batch_jobs > 0;
     const int64_t values[] = {
         job->job,
         job->model,
@@ -52,23 +60,35 @@ static void bind_job(sqlite3_stmt *insert, int first, const sf_job_row *job) {
         job->first_step_ns == SF_ABSENT ? NO_VALUE : job->finish_ns - job->first_step_ns,
         job->deadline_ns == SF_ABSENT ? NO_VALUE : job->deadline_ns - job->arrival_ns,
         job->source_row == SF_ABSENT ? NO_VALUE : job->source_row,
+        batched ? job->job - job->batch : NO_VALUE,
+        batched ? job->batch_jobs : NO_VALUE,
+        batched ? job->batch_size : NO_VALUE,
+        batched ? job->sm_ns : NO_VALUE,
     };
-    bind_integers(insert, first, values, tables[SF_EVENT_JOB].columns);
+    bind_integers(insert, first, values, SF_COUNT(values));
 }
 
 static void bind_slice(sqlite3_stmt *insert, int first, const sf_slice_row *slice) {
     const int64_t values[] = {
-        slice->job,      slice->step,        slice->first_stage,
-        slice->stages,   slice->profile,     slice->stream,
-        slice->priority, slice->dispatch_ns, slice->finish_ns - slice->dispatch_ns,
+        slice->job,
+        slice->step,
+        slice->first_stage,
+        slice->stages,
+        slice->profile,
+        slice->stream,
+        slice->priority,
+        slice->dispatch_ns,
+        slice->finish_ns - slice->dispatch_ns,
+        slice->job - slice->batch,
+        slice->partition,
     };
-    bind_integers(insert, first, values, tables[SF_EVENT_SLICE].columns);
+    bind_integers(insert, first, values, SF_COUNT(values));
 }
 
 static void bind_kernel(sqlite3_stmt *insert, int first, const sf_kernel_row *kernel) {
     const int64_t values[] = {kernel->job, kernel->step, kernel->stage, kernel->start_ns,
                               kernel->end_ns - kernel->start_ns};
-    bind_integers(insert, first, values, tables[SF_EVENT_KERNEL].columns);
+    bind_integers(insert, first, values, SF_COUNT(values));
 }
 
 static void bind_block(sqlite3_stmt *insert, int first, const sf_block_row *block) {
@@ -79,7 +99,7 @@ static void bind_block(sqlite3_stmt *insert, int first, const sf_block_row *bloc
                               block->sm,
                               block->start_ns,
                               block->end_ns - block->start_ns};
-    bind_integers(insert, first, values, tables[SF_EVENT_BLOCK].columns);
+    bind_integers(insert, first, values, SF_COUNT(values));
 }
 
 static void bind_counter(sqlite3_stmt *insert, int first, const sf_counter_row *counter,
@@ -91,46 +111,45 @@ static void bind_counter(sqlite3_stmt *insert, int first, const sf_counter_row *
     sqlite3_bind_double(insert, first + 3, counter->value);
 }
 
-static void bind_event(sf_event_buffer *batch, sqlite3_stmt *insert, int row,
+static void bind_event(sf_event_buffer *buffer, sqlite3_stmt *insert, int first,
                        const sf_event *event) {
-    int first = 1 + row * tables[event->kind].columns;
     switch (event->kind) {
     case SF_EVENT_JOB: bind_job(insert, first, &event->job); break;
     case SF_EVENT_SLICE: bind_slice(insert, first, &event->slice); break;
     case SF_EVENT_KERNEL: bind_kernel(insert, first, &event->kernel); break;
     case SF_EVENT_BLOCK: bind_block(insert, first, &event->block); break;
-    case SF_EVENT_COUNTER: bind_counter(insert, first, &event->counter, batch->counters++); break;
+    case SF_EVENT_COUNTER: bind_counter(insert, first, &event->counter, buffer->counters++); break;
     }
 }
 
 // OR FAIL spares SQLite a journal for each statement; a failure rolls the transaction back anyway.
-static bool prepare(sf_event_buffer *batch, int kind, int rows, sqlite3_stmt **insert,
+static bool prepare(sf_event_buffer *buffer, int kind, int rows, sqlite3_stmt **insert,
                     sf_error *error) {
     if (*insert) return true;
     sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "INSERT OR FAIL INTO %s VALUES", tables[kind].name);
+    sqlite3_str_appendf(text, "INSERT OR FAIL INTO %s(run, %s) VALUES", tables[kind].name,
+                        tables[kind].columns);
     for (int row = 0; row < rows; row++) {
-        sqlite3_str_appendf(text, "%s(%lld", row ? "," : "", (long long)batch->run);
-        for (int i = 0; i < tables[kind].columns; i++) sqlite3_str_appendall(text, ",?");
+        sqlite3_str_appendf(text, "%s(%lld,?", row ? "," : "", (long long)buffer->run);
+        for (const char *at = tables[kind].columns; (at = strchr(at, ',')); at++)
+            sqlite3_str_appendall(text, ",?");
         sqlite3_str_appendall(text, ")");
     }
-    char *sql = sqlite3_str_finish(text);
-    if (!sql) return sf_no_memory(error);
-    sf_query query = sf_query_open(batch->database, sql, NULL, error);
-    sqlite3_free(sql);
+    sf_query query = sf_query_build(buffer->database, text, NULL, error);
     *insert = query.row;
     return query.ok;
 }
 
-static bool insert_kind(sf_event_buffer *batch, sf_event_kind kind, sf_error *error) {
-    const sf_event *event = batch->events;
-    for (size_t left = batch->count_of[kind]; left > 0;) {
+static bool insert_kind(sf_event_buffer *buffer, sf_event_kind kind, sf_error *error) {
+    const sf_event *event = buffer->events;
+    for (size_t left = buffer->count_of[kind]; left > 0;) {
         int rows = left >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
-        sqlite3_stmt **insert = rows > 1 ? &batch->insert_many[kind] : &batch->insert_one[kind];
-        if (!prepare(batch, kind, rows, insert, error)) return false;
+        sqlite3_stmt **insert = rows > 1 ? &buffer->insert_many[kind] : &buffer->insert_one[kind];
+        if (!prepare(buffer, kind, rows, insert, error)) return false;
+        int columns = sqlite3_bind_parameter_count(*insert) / rows;
         for (int row = 0; row < rows; event++)
-            if (event->kind == kind) bind_event(batch, *insert, row++, event);
-        bool ok = sqlite3_step(*insert) == SQLITE_DONE || sf_sql_fail(batch->database, error);
+            if (event->kind == kind) bind_event(buffer, *insert, 1 + columns * row++, event);
+        bool ok = sqlite3_step(*insert) == SQLITE_DONE || sf_sql_fail(buffer->database, error);
         sqlite3_reset(*insert);
         if (!ok) return false;
         left -= (size_t)rows;
@@ -139,44 +158,44 @@ static bool insert_kind(sf_event_buffer *batch, sf_event_kind kind, sf_error *er
 }
 
 sf_event_buffer *sf_event_buffer_open(sf_database *database, int64_t run, sf_error *error) {
-    sf_event_buffer *batch = calloc(1, sizeof *batch);
-    if (!batch) {
+    sf_event_buffer *buffer = calloc(1, sizeof *buffer);
+    if (!buffer) {
         sf_no_memory(error);
         return NULL;
     }
-    batch->database = database;
-    batch->run = run;
-    return batch;
+    buffer->database = database;
+    buffer->run = run;
+    return buffer;
 }
 
-size_t sf_event_buffer_add(sf_event_buffer *batch, const sf_event *event) {
+size_t sf_event_buffer_add(sf_event_buffer *buffer, const sf_event *event) {
     if (event->kind == SF_EVENT_JOB)
-        batch->digest +=
+        buffer->digest +=
             sf_hash_integer(sf_hash_integer(SF_HASH_START, event->job.job), event->job.finish_ns);
-    batch->events[batch->count++] = *event;
-    batch->count_of[event->kind]++;
-    return batch->count;
+    buffer->events[buffer->count++] = *event;
+    buffer->count_of[event->kind]++;
+    return buffer->count;
 }
 
-bool sf_event_buffer_insert(sf_event_buffer *batch, sf_error *error) {
+bool sf_event_buffer_insert(sf_event_buffer *buffer, sf_error *error) {
     bool ok = true;
     for (int kind = 0; kind < KINDS; kind++) {
-        ok = ok && insert_kind(batch, kind, error);
-        batch->count_of[kind] = 0;
+        ok = ok && insert_kind(buffer, kind, error);
+        buffer->count_of[kind] = 0;
     }
-    batch->count = 0;
+    buffer->count = 0;
     return ok;
 }
 
-uint64_t sf_event_buffer_digest(const sf_event_buffer *batch) {
-    return batch->digest;
+uint64_t sf_event_buffer_digest(const sf_event_buffer *buffer) {
+    return buffer->digest;
 }
 
-void sf_event_buffer_close(sf_event_buffer *batch) {
-    if (!batch) return;
+void sf_event_buffer_close(sf_event_buffer *buffer) {
+    if (!buffer) return;
     for (int kind = 0; kind < KINDS; kind++) {
-        sqlite3_finalize(batch->insert_one[kind]);
-        sqlite3_finalize(batch->insert_many[kind]);
+        sqlite3_finalize(buffer->insert_one[kind]);
+        sqlite3_finalize(buffer->insert_many[kind]);
     }
-    free(batch);
+    free(buffer);
 }

@@ -16,10 +16,11 @@ char *sf_experiment_begin(sf_database *database, const char *name, uint64_t key,
         return NULL;
     }
     if (!sf_sql_begin(database, error)) return NULL;
-    sf_query query = sf_query_open(database,
-                                   "REPLACE INTO experiment_rows VALUES(" CHOSEN_NAME
-                                   ", " NEXT_LATEST ", ?2) RETURNING name",
-                                   SF_VALUES(SF_TEXT(name), key ? SF_INT(key) : SF_NULL), error);
+    sf_query query =
+        sf_query_open(database,
+                      "REPLACE INTO experiment_rows(name, latest, key) VALUES(" CHOSEN_NAME
+                      ", " NEXT_LATEST ", ?2) RETURNING name",
+                      SF_VALUES(SF_TEXT(name), key ? SF_INT(key) : SF_NULL), error);
     char *chosen = sf_query_next(&query) ? sf_query_copy(&query, 0) : NULL;
     if (sf_sql_end(database, sf_query_close(&query), error)) return chosen;
     free(chosen);
@@ -29,10 +30,12 @@ char *sf_experiment_begin(sf_database *database, const char *name, uint64_t key,
 bool sf_experiment_include(sf_database *database, const char *experiment, int64_t run,
                            sf_error *error) {
     const sf_value *values = SF_VALUES(SF_TEXT(experiment), SF_INT(run));
-    return sf_sql_run(database,
-                      "INSERT OR IGNORE INTO main.experiment_rows VALUES(?1, " NEXT_LATEST
-                      ", NULL)",
-                      values, error) &&
-           sf_sql_run(database, "INSERT OR IGNORE INTO main.member_rows VALUES(?1, ?2)", values,
-                      error);
+    return sf_sql_run(
+               database,
+               "INSERT OR IGNORE INTO main.experiment_rows(name, latest) VALUES(?1, " NEXT_LATEST
+               ")",
+               values, error) &&
+           sf_sql_run(database,
+                      "INSERT OR IGNORE INTO main.member_rows(experiment, run) VALUES(?1, ?2)",
+                      values, error);
 }

@@ -1,5 +1,6 @@
 #include "database/recorded.h"
 
+#include "base/array.h"
 #include "database/sql.h"
 
 #include <stdlib.h>
@@ -22,6 +23,9 @@ typedef struct source {
 // ?1 is the model's name, and ?2 the profile's.
 #define NAMED " AND m.name = coalesce(?1, m.name) AND p.name = coalesce(?2, p.name)"
 
+// Format 1 has no batches.
+#define SIZE "coalesce(batch_size, 1)"
+
 static bool check_names(sf_database *database, const sf_value *names, sf_error *error) {
     int64_t matches;
     if (!sf_sql_integer(database,
@@ -42,18 +46,33 @@ static bool check_names(sf_database *database, const sf_value *names, sf_error *
     return false;
 }
 
+#define SIZES "SELECT DISTINCT " SIZE " AS size" PROFILES NAMED " ORDER BY size"
+
+static bool refuse_size(sf_database *database, const sf_value *names, sf_error *error) {
+    sf_query query =
+        sf_query_open(database, "SELECT group_concat(size, ', ') FROM (" SIZES ")", names, error);
+    if (sf_query_next(&query))
+        sf_bad_input(error,
+                     "%s: has no profile of that model for a batch of %lld; its sizes are %.500s",
+                     database->path, (long long)names[2].integer, sf_query_text(&query, 0));
+    sf_query_close(&query);
+    return false;
+}
+
 static bool find_source(sf_database *database, const sf_value *names, source *found,
                         sf_profile *profile, sf_error *error) {
     sf_query query =
         sf_query_open(database,
                       "SELECT id, model, profile, content,"
                       " iif(log >= 2, coalesce(gpu, recorded_on), recorded_on)" PROFILES NAMED
-                      " ORDER BY log >= 2 DESC, id DESC",
+                      " AND ?3 IN (0, " SIZE ") ORDER BY " SIZE ", log >= 2 DESC, id DESC",
                       names, error);
     if (sf_query_next(&query)) {
         *found = (source){sf_query_integer(&query, 0), sf_query_integer(&query, 1),
                           sf_query_integer(&query, 2), sf_query_integer(&query, 3)};
         profile->recorded_on = sf_query_copy(&query, 4);
+    } else if (query.ok) {
+        query.ok = refuse_size(database, names, error);
     }
     return sf_query_close(&query);
 }
@@ -66,22 +85,20 @@ static bool find_source(sf_database *database, const sf_value *names, source *fo
     " FROM slice_rows s WHERE s.run = ?1 AND s.job = k.job AND s.step = k.step), 0)"
 
 // Of each stage: its shape, its median duration, and the last step that has all its blocks.
+// clang-format off
 static const char stages_sql[] =
     "WITH ranked AS (SELECT stage, k.duration_ns AS ns, count(*) OVER (PARTITION BY stage) AS n,"
-    "  row_number() OVER (PARTITION BY stage ORDER BY k.duration_ns) AS place" STEPS_OF(
-        "kernel_rows") "),"
-                       " medians AS (SELECT stage, ns FROM ranked WHERE place = (n + 1) / 2),"
-                       " traced AS (SELECT stage, job, step, count(*) AS blocks" STEPS_OF(
-                           "block_rows") "  AND block >= 0 GROUP BY job, step, stage),"
-                                         " whole AS (SELECT stage, blocks, max(job) AS job, step "
-                                         "FROM traced GROUP BY stage, blocks)"
-                                         " SELECT kind, name, coalesce(ns, duration_ns), blocks, "
-                                         "threads, registers, shared_bytes,"
-                                         "  iif(ns IS NULL AND job IS NULL, block_ns, 0), "
-                                         "direction, bytes, job, step, stage"
-                                         " FROM stage_rows LEFT JOIN medians USING(stage) LEFT "
-                                         "JOIN whole USING(stage, blocks)"
-                                         " WHERE content = ?4 ORDER BY stage";
+    "  row_number() OVER (PARTITION BY stage ORDER BY k.duration_ns) AS place"
+    STEPS_OF("kernel_rows") "),"
+    " medians AS (SELECT stage, ns FROM ranked WHERE place = (n + 1) / 2),"
+    " traced AS (SELECT stage, job, step, count(*) AS blocks" STEPS_OF("block_rows")
+    "  AND block >= 0 GROUP BY job, step, stage),"
+    " whole AS (SELECT stage, blocks, max(job) AS job, step FROM traced GROUP BY stage, blocks)"
+    " SELECT kind, name, coalesce(ns, duration_ns), blocks, threads, registers, shared_bytes,"
+    "  iif(ns IS NULL AND job IS NULL, block_ns, 0), direction, bytes, job, step, stage"
+    " FROM stage_rows LEFT JOIN medians USING(stage) LEFT JOIN whole USING(stage, blocks)"
+    " WHERE content = ?4 ORDER BY stage";
+// clang-format on
 
 enum { JOB_COLUMN = 10, STEP_COLUMN, STAGE_COLUMN };
 
@@ -144,16 +161,34 @@ static bool read_memory(sf_database *database, const source *from, const char *k
 }
 
 bool sf_recorded_profile_read(const char *path, const char *model, const char *profile_name,
-                              sf_profile *profile, sf_error *error) {
+                              int32_t batch_size, sf_profile *profile, sf_error *error) {
     sf_database *database = sf_database_open(path, SF_DATABASE_READ, error);
     if (!database) return false;
-    const sf_value *names = SF_VALUES(SF_TEXT(model), SF_TEXT(profile_name));
+    const sf_value *names = SF_VALUES(SF_TEXT(model), SF_TEXT(profile_name), SF_INT(batch_size));
     source from = {0};
     bool ok = check_names(database, names, error) &&
               find_source(database, names, &from, profile, error) &&
               read_stages(database, &from, profile, error) &&
               read_memory(database, &from, "weights", &profile->weights_bytes, error) &&
               read_memory(database, &from, "replica_memory", &profile->replica_bytes, error);
+    sf_database_close(database);
+    return ok;
+}
+
+bool sf_recorded_batch_sizes(const char *path, const char *model, int32_t **sizes, int32_t *count,
+                             sf_error *error) {
+    *sizes = NULL;
+    *count = 0;
+    sf_database *database = sf_database_open(path, SF_DATABASE_READ, error);
+    if (!database) return false;
+    sf_query query = sf_query_open(database, SIZES, SF_VALUES(SF_TEXT(model), SF_NULL), error);
+    for (size_t capacity = 0; sf_query_next(&query);) {
+        if (SF_RESERVE(*sizes, capacity, *count + 1))
+            (*sizes)[(*count)++] = (int32_t)sf_query_integer(&query, 0);
+        else
+            query.ok = sf_no_memory(error);
+    }
+    bool ok = sf_query_close(&query);
     sf_database_close(database);
     return ok;
 }

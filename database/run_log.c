@@ -4,7 +4,6 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "database/event_buffer.h"
-#include "database/header.h"
 #include "database/ring.h"
 #include "database/sql.h"
 #include "database/trim.h"
@@ -34,7 +33,8 @@ struct sf_run_log {
     // The caller's.
     char **warnings;
     size_t warning_count, warning_capacity;
-    bool lost_warning;
+    sf_settings notes;
+    bool out_of_memory;
 
     sf_ring *ring; // NULL without a writer thread
     pthread_t writer;
@@ -122,6 +122,7 @@ static bool start_writer(sf_run_log *log, sf_error *error) {
 static void free_log(sf_run_log *log) {
     for (size_t i = 0; i < log->warning_count; i++) free(log->warnings[i]);
     free(log->warnings);
+    sf_settings_free(&log->notes);
     free(log->ring);
     sf_event_buffer_close(log->batch);
     sf_database_close(log->database);
@@ -170,16 +171,23 @@ void sf_run_log_warn(sf_run_log *log, const char *message) {
         log->warnings[log->warning_count++] = copy;
     } else {
         free(copy);
-        log->lost_warning = true;
+        log->out_of_memory = true;
     }
 }
 
+void sf_run_log_note(sf_run_log *log, const char *key, const char *value) {
+    sf_error error;
+    if (!sf_settings_put(&log->notes, key, value, &error)) log->out_of_memory = true;
+}
+
 static bool write_ending(sf_run_log *log, const char *failure, sf_error *error) {
-    if (log->lost_warning) return sf_no_memory(error);
-    bool ok = sf_sql_begin(log->database, error);
+    if (log->out_of_memory) return sf_no_memory(error);
+    bool ok = sf_sql_begin(log->database, error) &&
+              sf_settings_write(log->database, log->run, "note", &log->notes, error);
     for (size_t i = 0; ok && i < log->warning_count; i++)
-        ok = sf_sql_run(log->database, "INSERT INTO warning_rows VALUES(?, ?, ?)",
-                        SF_VALUES(SF_INT(log->run), SF_INT(i), SF_TEXT(log->warnings[i])), error);
+        ok =
+            sf_sql_insert(log->database, "warning_rows(run, position, message)",
+                          SF_VALUES(SF_INT(log->run), SF_INT(i), SF_TEXT(log->warnings[i])), error);
     ok = ok && sf_sql_run(log->database,
                           "UPDATE run_rows SET finished = ?2 IS NULL, failure = ?2, digest = ?3"
                           " WHERE id = ?1",

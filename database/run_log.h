@@ -3,46 +3,7 @@
 #ifndef SF_DATABASE_RUN_LOG_H
 #define SF_DATABASE_RUN_LOG_H
 
-#include "base/settings.h"
-#include "database/events.h"
-#include "traces/profile.h"
-
-typedef struct sf_run_model {
-    const char *name;
-    int64_t alone_ns; // one job's time with the GPU to itself, the base of its slowdown
-    const sf_profile *profiles;
-    const char *const *profile_names;
-    int32_t profile_count;
-} sf_run_model;
-
-typedef struct sf_run_header {
-    const char *experiment;
-    const char *backend;   // sim or gpu
-    const char *execution; // sim, stand-in, real or mixed
-    const char *device;    // the device file's name
-    const char *gpu;       // the card's own name, live; else NULL
-    const char *policy;    // the SPEC as the user gave it
-    const char *workload;  // its name or path
-    const char *workload_text;
-    int64_t seed;
-    double rate;    // offered jobs per second; NAN if there is none, as in a closed loop
-    bool closed;    // arrivals wait for finishes, so the run cannot be overloaded
-    int64_t warmup; // first jobs left out of the statistics
-    sf_log_scope scope;
-    int64_t max_bytes; // past this size the run's oldest jobs are deleted; 0 keeps them all
-    bool scratch;      // open the file as SF_DATABASE_SCRATCH
-
-    // Every effective option, by its KEY: rate, resnet18.share, policy.slots, connections.
-    const sf_settings *options;
-    const sf_settings *varied; // the keys that a sweep varies, as typed, and this run's values
-    const sf_settings *inputs; // a hash in hex of each input: workload, device, policy, profiles
-
-    uint64_t pairing;  // equal for the same jobs under the same policy, on whichever backend
-    uint64_t identity; // equal only if a second run would repeat this one
-
-    const sf_run_model *models;
-    int32_t model_count;
-} sf_run_header;
+#include "database/header.h"
 
 typedef struct sf_run_log sf_run_log;
 
@@ -63,6 +24,9 @@ int64_t sf_run_log_delay_ns(const sf_run_log *log);
 
 // Stores a warning with the run. Not for use while jobs run.
 void sf_run_log_warn(sf_run_log *log, const char *message);
+
+// Stores something that was found out about the run, under `key`. Not for use while jobs run.
+void sf_run_log_note(sf_run_log *log, const char *key, const char *value);
 
 // Writes what is left and frees the log. The run is marked finished if `failure` is NULL; else it
 // stays partial, with that reason.

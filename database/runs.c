@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const sf_log_level_names[] = {"jobs", "slices", "kernels", "blocks"};
+
 static void take_row(sf_query *query, sf_stored_run *run) {
     char **texts[] = {&run->experiment, &run->backend, &run->execution, &run->device,
                       &run->gpu,        &run->policy,  &run->workload,  &run->failure};
@@ -89,6 +91,7 @@ bool sf_stored_run_read(sf_database *database, int64_t id, sf_stored_run *run, s
            read_settings(database, id, "option", &run->options, error) &&
            read_settings(database, id, "varied", &run->varied, error) &&
            read_settings(database, id, "input", &run->inputs, error) &&
+           read_settings(database, id, "note", &run->notes, error) &&
            read_models(database, run, error) && read_warnings(database, run, error);
 }
 
@@ -103,6 +106,7 @@ void sf_stored_run_free(sf_stored_run *run) {
     sf_settings_free(&run->options);
     sf_settings_free(&run->varied);
     sf_settings_free(&run->inputs);
+    sf_settings_free(&run->notes);
     for (int32_t i = 0; i < run->model_count; i++) free(run->models[i].name);
     free(run->models);
     for (size_t i = 0; i < run->warning_count; i++) free(run->warnings[i]);

@@ -28,6 +28,14 @@ typedef struct sf_selection {
 bool sf_runs_select(sf_database *database, const sf_selection *selection, sf_run_ids *ids,
                     const sf_warnings *notes, sf_error *error);
 
+// Gives the name of the one experiment that sf_runs_select takes runs from, which the caller frees.
+// It is NULL if the selection names runs or spans experiments.
+bool sf_selected_experiment(sf_database *database, const sf_selection *selection, char **name,
+                            sf_error *error);
+
+// By sf_log_level, as --log spells them.
+extern const char *const sf_log_level_names[4];
+
 typedef struct sf_stored_model {
     char *name;
     int64_t alone_ns;
@@ -45,6 +53,7 @@ typedef struct sf_stored_run {
     sf_log_scope scope;
     uint64_t pairing;
     sf_settings options, varied, inputs;
+    sf_settings notes; // from sf_run_log_note
     sf_stored_model *models;
     int32_t model_count;
     char **warnings;

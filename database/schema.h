@@ -1,22 +1,31 @@
-// The tables and views of a run database. docs/database.md describes the views, which are public.
+// The schema of a run database, as lists that end with {0}. Each entry names the format that
+// brought it, and a released entry never changes. To add a column, append a line to
+// sf_schema_columns: upgrading, merging and the reading of older files all follow from the lists.
 #ifndef SF_DATABASE_SCHEMA_H
 #define SF_DATABASE_SCHEMA_H
 
-#include "database/database.h"
+// What a table's first column names, and so what its rows are copied with.
+typedef enum sf_row_owner { SF_OF_FILE, SF_OF_RUN, SF_OF_EXPERIMENT } sf_row_owner;
 
-// Within a transaction, on an empty database.
-bool sf_schema_create(sf_database *database, sf_error *error);
+typedef struct sf_schema_table {
+    int format;
+    const char *name;
+    sf_row_owner owner;
+    const char *definition;
+} sf_schema_table;
 
-// The columns of run_rows after `id`.
-#define SF_RUN_COLUMNS                                                                     \
-    "experiment, backend, execution, device, gpu, policy, workload, workload_text, seed, " \
-    "rate, closed, warmup, log, log_from_ns, log_until_ns, version, pairing, identity, "   \
-    "digest, trimmed_jobs, finished, failure"
+typedef struct sf_schema_column {
+    int format;
+    const char *table, *name, *type;
+} sf_schema_column;
 
-// The tables whose first column is `run`, apart from member_rows. NULL ends the list.
-extern const char *const sf_run_tables[];
+typedef struct sf_schema_view {
+    int format;
+    const char *name, *select;
+} sf_schema_view;
 
-// By sf_log_level, as --log spells them.
-extern const char *const sf_log_level_names[4];
+extern const sf_schema_table sf_schema_tables[];
+extern const sf_schema_column sf_schema_columns[];
+extern const sf_schema_view sf_schema_views[];
 
 #endif

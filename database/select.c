@@ -17,7 +17,7 @@ bool sf_run_ids_add(sf_run_ids *ids, int64_t id, sf_error *error) {
 // Every KEY that --where may name, with its value in run ?1. `policy=srpt` matches any srpt SPEC.
 static const char keys_sql[] =
     "WITH r AS (SELECT * FROM run_rows WHERE id = ?1)"
-    " SELECT key, value FROM setting_rows WHERE run = ?1"
+    " SELECT key, value FROM setting_rows WHERE run = ?1 AND kind != 'note'"
     " UNION ALL SELECT substr(key, 8), value FROM setting_rows"
     "  WHERE run = ?1 AND kind = 'option' AND key GLOB 'policy.*'"
     "  AND substr(key, 8) NOT IN (SELECT key FROM setting_rows WHERE run = ?1 AND kind = 'option')"
@@ -172,6 +172,19 @@ static bool list_runs(sf_database *database, const sf_selection *selection, cons
     return true;
 }
 
+static bool means_latest(const sf_selection *selection) {
+    return !selection->experiment && !selection->all && selection->runs.count == 0 &&
+           !sf_settings_get(&selection->where, "experiment");
+}
+
+bool sf_selected_experiment(sf_database *database, const sf_selection *selection, char **name,
+                            sf_error *error) {
+    *name = NULL;
+    if (means_latest(selection))
+        return find_latest(database, selection->partial, name, NULL, error);
+    return !selection->experiment || (*name = strdup(selection->experiment)) || sf_no_memory(error);
+}
+
 bool sf_runs_select(sf_database *database, const sf_selection *selection, sf_run_ids *ids,
                     const sf_warnings *notes, sf_error *error) {
     const char *named = selection->experiment;
@@ -179,8 +192,7 @@ bool sf_runs_select(sf_database *database, const sf_selection *selection, sf_run
     bool ok = !named || check_experiment(database, named, error);
     for (size_t i = 0; ok && i < selection->runs.count; i++)
         ok = check_run(database, selection->runs.items[i], selection->partial, error);
-    if (ok && !named && !selection->all && selection->runs.count == 0 &&
-        !sf_settings_get(&selection->where, "experiment"))
+    if (ok && means_latest(selection))
         ok = find_latest(database, selection->partial, &latest, notes, error) &&
              note_unfinished(database, latest, notes, error);
     ok = ok && list_runs(database, selection, named ? named : latest, ids, notes, error);

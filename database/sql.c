@@ -58,6 +58,15 @@ sf_query sf_query_open(sf_database *database, const char *sql, const sf_value *v
     return query;
 }
 
+sf_query sf_query_build(sf_database *database, sqlite3_str *sql, const sf_value *values,
+                        sf_error *error) {
+    char *text = sqlite3_str_finish(sql);
+    if (!text) return (sf_query){.database = database, .error = error, .ok = sf_no_memory(error)};
+    sf_query query = sf_query_open(database, text, values, error);
+    sqlite3_free(text);
+    return query;
+}
+
 static int bind_value(sqlite3_stmt *row, int index, const sf_value *value) {
     switch (value->type) {
     case SQLITE_INTEGER: return sqlite3_bind_int64(row, index, value->integer);
@@ -104,6 +113,31 @@ bool sf_sql_run(sf_database *database, const char *sql, const sf_value *values, 
     sf_query query = sf_query_open(database, sql, values, error);
     while (sf_query_next(&query)) continue;
     return sf_query_close(&query);
+}
+
+sf_query sf_insertion_open(sf_database *database, const char *into, sf_error *error) {
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(sql, "INSERT INTO %s VALUES(?", into);
+    for (const char *at = into; (at = strchr(at, ',')); at++) sqlite3_str_appendall(sql, ", ?");
+    sqlite3_str_appendall(sql, ")");
+    return sf_query_build(database, sql, NULL, error);
+}
+
+bool sf_sql_insert(sf_database *database, const char *into, const sf_value *values,
+                   sf_error *error) {
+    sf_query query = sf_insertion_open(database, into, error);
+    sf_query_bind(&query, values);
+    sf_query_next(&query);
+    return sf_query_close(&query);
+}
+
+bool sf_sql_script(sf_database *database, sqlite3_str *script, sf_error *error) {
+    char *sql = sqlite3_str_finish(script);
+    if (!sql) return sf_no_memory(error);
+    bool ok = sqlite3_exec(database->connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
+              sf_sql_fail(database, error);
+    sqlite3_free(sql);
+    return ok;
 }
 
 bool sf_sql_integer(sf_database *database, const char *sql, const sf_value *values, int64_t *result,

@@ -10,7 +10,7 @@ struct sf_database {
     sqlite3 *connection;
     char *path;
     int64_t lock_wait_ns, waiting_since_ns;
-    bool accepted; // known to be a run database of this format
+    int format; // the file's; 0 until it is known to be a run database
 };
 
 // Explains the connection's last error, and gives false.
@@ -42,6 +42,10 @@ typedef struct sf_query {
 sf_query sf_query_open(sf_database *database, const char *sql, const sf_value *values,
                        sf_error *error);
 
+// The same for `sql`, which it frees.
+sf_query sf_query_build(sf_database *database, sqlite3_str *sql, const sf_value *values,
+                        sf_error *error);
+
 // Starts the query again.
 void sf_query_bind(sf_query *query, const sf_value *values);
 
@@ -66,6 +70,17 @@ bool sf_query_close(sf_query *query);
 
 // Runs one statement.
 bool sf_sql_run(sf_database *database, const char *sql, const sf_value *values, sf_error *error);
+
+// An INSERT into "table(column, ...)", with a value to bind for each column. It names its columns,
+// so it outlives the table's growth.
+sf_query sf_insertion_open(sf_database *database, const char *into, sf_error *error);
+
+// Inserts one row in that way.
+bool sf_sql_insert(sf_database *database, const char *into, const sf_value *values,
+                   sf_error *error);
+
+// Runs the statements of `script`, which holds no user's text, and frees it.
+bool sf_sql_script(sf_database *database, sqlite3_str *script, sf_error *error);
 
 // Gives the first value of the first row; 0 if there is none.
 bool sf_sql_integer(sf_database *database, const char *sql, const sf_value *values, int64_t *result,

@@ -1,7 +1,6 @@
 #include "analysis/plot/axes.h"
 #include "analysis/plot/kinds.h"
 #include "base/text.h"
-#include "database/schema.h"
 
 #include <stdlib.h>
 #include <string.h>

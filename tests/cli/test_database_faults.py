@@ -147,7 +147,7 @@ def test_locked_database_is_waited_for_and_then_named(sofrito, database):
 
 
 def make_newer(sofrito, database):
-    query(sofrito, "PRAGMA user_version = 2")
+    query(sofrito, "PRAGMA user_version = 99")
 
 
 def make_foreign(sofrito, database):
@@ -166,7 +166,7 @@ def cut_short(sofrito, database):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (make_newer, "format 2, which is newer"),
+        (make_newer, "format 99, which is newer"),
         (make_foreign, "another program's"),
         (make_text, "not a run database"),
         (cut_short, "corrupt"),

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,22 +26,28 @@ static void views_give_back_every_kind_of_event(void **state) {
     (void)state;
     const char *path = scratch_path("events.db");
     sf_run_header header = plain_header();
+    header.partitions = &(sf_partition){"reserved", 8, 16};
+    header.partition_count = 1;
     sf_run_log *log = open_log(path, &header, false);
-    put_event(log, (sf_event){SF_EVENT_JOB, .job = {1, 0, SF_OUTCOME_DROPPED, 0, 20, SF_ABSENT,
-                                                    SF_ABSENT, 25, SF_ABSENT, SF_ABSENT}});
-    put_event(
-        log, (sf_event){SF_EVENT_JOB, .job = {0, 1, SF_OUTCOME_DONE, 3, 10, 14, 30, 90, 70, 8, 2}});
-    put_event(log, (sf_event){SF_EVENT_SLICE, .slice = {0, 2, 1, 4, 5, 6, 3, 14, 29}});
+    put_event(log,
+              (sf_event){SF_EVENT_JOB, .job = {1, 0, SF_OUTCOME_DROPPED, 0, 20, SF_ABSENT,
+                                               SF_ABSENT, 25, SF_ABSENT, SF_ABSENT, 0, SF_ABSENT}});
+    put_event(log, (sf_event){SF_EVENT_JOB, .job = {0, 1, SF_OUTCOME_DONE, 3, 10, 14, 30, 90, 70, 8,
+                                                    2, 7, 1, 2, 55}});
+    put_event(log, (sf_event){SF_EVENT_SLICE, .slice = {0, 2, 7, 1, 4, 5, 6, 3, 1, 14, 29}});
     put_event(log, (sf_event){SF_EVENT_KERNEL, .kernel = {0, 2, 4, 15, 19}});
     put_event(log, (sf_event){SF_EVENT_BLOCK, .block = {0, 2, 4, 131, 7, 16, 18}});
     put_event(log, (sf_event){SF_EVENT_COUNTER, .counter = {33, 1.5, "it's"}});
     sf_run_log_warn(log, "careful");
+    sf_run_log_note(log, "mean_error", "0.05");
     finish(log);
 
-    assert_rows(
-        path, "SELECT * FROM jobs",
-        "1|0|long|done|3|10|14|30|90|70|8|2;1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0");
-    assert_rows(path, "SELECT * FROM slices", "1|0|2|4|5|6|3|14|29|1");
+    assert_rows(path, "SELECT * FROM jobs",
+                "1|0|long|done|3|10|14|30|90|70|8|2|7|1|2|55;"
+                "1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0|NULL|NULL|NULL|NULL");
+    assert_rows(path, "SELECT * FROM slices", "1|0|2|4|5|6|3|14|29|1|7|1");
+    assert_rows(path, "SELECT * FROM partitions", "1|1|reserved|8|16");
+    assert_rows(path, "SELECT * FROM notes", "1|mean_error|0.05");
     assert_rows(path, "SELECT * FROM kernels", "1|0|2|4|15|19");
     assert_rows(path, "SELECT * FROM blocks", "1|0|2|4|7|131|16|18");
     assert_rows(path, "SELECT * FROM counters", "1|it's|33|1.5");
@@ -48,7 +55,21 @@ static void views_give_back_every_kind_of_event(void **state) {
     assert_rows(path,
                 "SELECT id, experiment, backend, execution, device, policy, seed, rate FROM runs",
                 "1|1|sim|sim|ideal|fifo|1|100.0");
-    assert_rows(path, "PRAGMA user_version; PRAGMA journal_mode", "1;delete");
+    assert_rows(path, "PRAGMA user_version; PRAGMA journal_mode", "2;delete");
+}
+
+static void batches_has_a_row_for_each_that_started(void **state) {
+    (void)state;
+    const char *path = scratch_path("batches.db");
+    sf_run_header header = plain_header();
+    const sf_job_row jobs[] = {
+        {0, 0, SF_OUTCOME_DONE, 1, 0, 30, 80, 80, .batch = 1, 2, 4, 100},
+        {1, 1, SF_OUTCOME_DONE, 1, 5, 10, 20, 20, .batch = 0, 1, 1, 7},
+        {2, 0, SF_OUTCOME_DROPPED, 0, 6, 30, SF_ABSENT, 40, .batch = 1, 2, 4, 50},
+        {3, 0, SF_OUTCOME_REJECTED, 0, 7, SF_ABSENT, SF_ABSENT, 7, .batch = SF_ABSENT},
+    };
+    store_run(path, &header, jobs, 4);
+    assert_rows(path, "SELECT * FROM batches", "1|0|long|1|1|10|20|7;1|1|short|2|4|30|80|150");
 }
 
 static void run_that_fails_stays_out_of_the_views(void **state) {
@@ -146,9 +167,9 @@ static void recorded_run_gives_median_durations_and_whole_block_traces(void **st
 
     sf_error error;
     sf_profile profile = {0};
-    assert_false(sf_recorded_profile_read(path, NULL, NULL, &profile, &error));
+    assert_false(sf_recorded_profile_read(path, NULL, NULL, 0, &profile, &error));
     assert_contains(error.message, "other, net");
-    require_ok(sf_recorded_profile_read(path, "net", NULL, &profile, &error), error);
+    require_ok(sf_recorded_profile_read(path, "net", NULL, 0, &profile, &error), error);
     require(profile.stage_count == 2 && profile.stages[0].block_trace_ns);
     assert_string_equal(profile.recorded_on, "NVIDIA H200");
     assert_int_equal(profile.stages[0].duration_ns, 120);
@@ -160,9 +181,45 @@ static void recorded_run_gives_median_durations_and_whole_block_traces(void **st
                 "0|kernel|a|64;1|copy|b|0");
 }
 
+static void recorded_run_gives_each_of_its_batch_sizes(void **state) {
+    (void)state;
+    const char *path = scratch_path("sizes.db");
+    sf_stage small = {SF_KERNEL, "small", 100, .blocks = 1},
+             large = {SF_KERNEL, "large", 300, .blocks = 8};
+    sf_profile given[] = {{&small, 1}, {&large, 1}};
+    sf_run_header header = plain_header();
+    header.models = &(sf_run_model){"net", 1, given, NULL, 2, (const int32_t[]){2, 8}};
+    header.model_count = 1;
+    sf_run_log *log = open_log(path, &header, false);
+    put_event(log, (sf_event){SF_EVENT_JOB, .job = done_job(0, 0, 0, 1000)});
+    put_event(log, (sf_event){SF_EVENT_SLICE, .slice = {.profile = 1, .stages = 1}});
+    put_event(log, (sf_event){SF_EVENT_KERNEL, .kernel = {0, 0, 0, 0, 350}});
+    finish(log);
+
+    sf_error error;
+    int32_t *sizes, count;
+    require_ok(sf_recorded_batch_sizes(path, "net", &sizes, &count, &error), error);
+    require(count == 2);
+    assert_memory_equal(sizes, ((int32_t[]){2, 8}), 8);
+    free(sizes);
+    const int64_t duration_ns[][2] = {{0, 100}, {2, 100}, {8, 350}};
+    for (int i = 0; i < 3; i++) {
+        sf_profile profile = {0};
+        require_ok(sf_recorded_profile_read(path, "net", NULL, (int32_t)duration_ns[i][0], &profile,
+                                            &error),
+                   error);
+        assert_int_equal(profile.stages[0].duration_ns, duration_ns[i][1]);
+        sf_profile_free(&profile);
+    }
+    assert_false(sf_recorded_profile_read(path, "net", NULL, 4, &(sf_profile){0}, &error));
+    assert_contains(error.message, "a batch of 4; its sizes are 2, 8");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_give_back_every_kind_of_event),
+        cmocka_unit_test(batches_has_a_row_for_each_that_started),
+        cmocka_unit_test(recorded_run_gives_each_of_its_batch_sizes),
         cmocka_unit_test(run_that_fails_stays_out_of_the_views),
         cmocka_unit_test(full_ring_stalls_and_drops_nothing),
         cmocka_unit_test(running_log_can_be_read),

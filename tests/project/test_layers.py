@@ -10,7 +10,7 @@ USES = {
     "base": [],
     "devices": ["base"],
     "traces": ["base"],
-    "database": ["traces"],
+    "database": ["traces", "devices"],
     "workloads": ["database", "devices"],
     "policies": ["workloads"],
     "sim": ["database", "devices"],

@@ -12,7 +12,7 @@ static bool read_profile(sf_trace_file *file, sf_trace *trace, sf_error *error) 
     return sf_trace_file_check_seekable(file, error) &&
            sf_recorded_profile_read(file->path,
                                     keys->profile_model ? keys->profile_model : keys->model,
-                                    keys->profile_name, &trace->profile, error);
+                                    keys->profile_name, 0, &trace->profile, error);
 }
 
 const sf_reader sf_run_database_reader = {"sofrito-run", SF_TRACE_PROFILE, knows_start,
