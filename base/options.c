@@ -51,10 +51,19 @@ static bool parse_choice(const char *const *choices, const char *value, int *ind
     return sf_bad_input(error, "\"%.200s\" is not one of %s", value, list);
 }
 
+static bool takes_auto(const sf_option *option) {
+    return option->type == SF_OPTION_LIMIT && option->initial &&
+           strcmp(option->initial, "auto") == 0;
+}
+
 static bool parse_whole(const sf_option *option, const char *value, int64_t *field,
                         sf_error *error) {
     if (option->type == SF_OPTION_LIMIT && strcasecmp(value, "all") == 0) {
         *field = SF_ALL;
+        return true;
+    }
+    if (takes_auto(option) && strcasecmp(value, "auto") == 0) {
+        *field = SF_AUTO;
         return true;
     }
     int64_t number;
@@ -124,6 +133,7 @@ char *sf_option_text(const sf_option *option, const void *owner) {
     }
     int64_t number = *(const int64_t *)field;
     if (option->type == SF_OPTION_LIMIT && number == SF_ALL) return strdup("all");
+    if (takes_auto(option) && number == SF_AUTO) return strdup("auto");
     return sf_format("%" PRId64, number);
 }
 

@@ -10,9 +10,11 @@ foreach(source IN LISTS sources)
 endforeach()
 
 if(CUDAToolkit_FOUND)
-  add_custom_command(OUTPUT block_trace
-    COMMAND ${SOFRITO_NVCC_COMMAND} "${CMAKE_CURRENT_SOURCE_DIR}/block_trace.cu" -o block_trace
-    DEPENDS block_trace.cu "${PROJECT_SOURCE_DIR}/include/sofrito/block_trace.h" VERBATIM)
-  add_custom_target(bench_block_trace DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/block_trace")
-  add_dependencies(benchmarks bench_block_trace)
+  foreach(name block_trace time_slice)
+    add_custom_command(OUTPUT ${name}
+      COMMAND ${SOFRITO_NVCC_COMMAND} "${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu" -o ${name}
+      DEPENDS ${name}.cu "${PROJECT_SOURCE_DIR}/include/sofrito/block_trace.h" VERBATIM)
+    add_custom_target(bench_${name} DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+    add_dependencies(benchmarks bench_${name})
+  endforeach()
 endif()

@@ -7,6 +7,8 @@
 
 // A limit of `all`.
 #define SF_ALL INT64_MAX
+// A limit of `auto`, which an option takes only if that is its default.
+#define SF_AUTO (-1)
 // A time that never comes.
 #define SF_NEVER INT64_MAX
 
