@@ -214,6 +214,12 @@ void sf_groups_free(sf_groups *groups) {
     *groups = (sf_groups){0};
 }
 
+const sf_group *sf_group_of(const sf_groups *groups, const sf_summary *summary) {
+    for (const sf_group *group = groups->items;; group++)
+        for (size_t i = 0; i < group->count; i++)
+            if (group->runs[i] == summary) return group;
+}
+
 sf_estimate sf_group_estimate(const sf_group *group, const char *model, sf_metric metric) {
     sf_moments moments = {0};
     for (size_t i = 0; i < group->count; i++)

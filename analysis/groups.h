@@ -26,6 +26,9 @@ bool sf_groups_make(const sf_summary *summaries, size_t count, sf_groups *groups
 
 void sf_groups_free(sf_groups *groups);
 
+// `summary` is one of those that the groups were made of.
+const sf_group *sf_group_of(const sf_groups *groups, const sf_summary *summary);
+
 // The mean over the group's seeds.
 sf_estimate sf_group_estimate(const sf_group *group, const char *model, sf_metric metric);
 

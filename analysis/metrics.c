@@ -4,9 +4,9 @@
 #include <string.h>
 
 const char *sf_metric_name(sf_metric metric) {
-    static const char *const names[] = {"throughput", "mean",     "sd",    "p50",      "p90",
-                                        "p95",        "p99",      "max",   "slowdown", "fairness",
-                                        "jobs",       "not done", "missed"};
+    static const char *const names[] = {
+        "throughput", "mean",     "sd",   "p50",      "p90",    "p95",        "p99",     "max",
+        "slowdown",   "fairness", "jobs", "not done", "missed", "mean batch", "GPU busy"};
     return names[metric];
 }
 
@@ -34,6 +34,8 @@ double sf_metric_value(const sf_summary *summary, const char *model, sf_metric m
     case SF_JOBS: return (double)stats->jobs;
     case SF_NOT_DONE: return (double)(stats->jobs - stats->done);
     case SF_MISSED: return (double)stats->missed;
+    case SF_MEAN_BATCH: return stats->mean_batch;
+    case SF_GPU_BUSY: return stats->gpu_busy;
     }
     return NAN;
 }

@@ -18,6 +18,8 @@ typedef enum sf_metric {
     SF_JOBS,
     SF_NOT_DONE,
     SF_MISSED,
+    SF_MEAN_BATCH,
+    SF_GPU_BUSY,
 } sf_metric;
 
 // "throughput", "mean", "p99" and so on.

@@ -10,7 +10,8 @@
 
 enum { LATENCY, FIRST_STEP, STEP, SERIES };
 
-// Until `conclude`, the stats' means and slowdown hold totals: of waits, and of times alone.
+// Until `conclude`, the stats' means and ratios hold totals: of waits, times alone, batches and SM
+// time.
 typedef struct tally {
     sf_summary *summary;
     sf_samples (*samples)[SERIES]; // by model
@@ -28,6 +29,11 @@ static void count_job(sf_job_stats *stats, const sf_job_row *job, int64_t alone_
     stats->deadlines += has_deadline;
     stats->missed += job->outcome == SF_OUTCOME_DROPPED ||
                      (has_deadline && (!done || job->finish_ns > job->deadline_ns));
+    if (job->batch_jobs > 0) {
+        stats->batched++;
+        stats->mean_batch += 1.0 / job->batch_jobs;
+        stats->gpu_busy += (double)job->sm_ns;
+    }
     if (!done) return;
     stats->slowdown += (double)alone_ns;
     if (job->start_ns == SF_ABSENT) return;
@@ -99,6 +105,8 @@ static void conclude(sf_job_stats *stats, int64_t span_ns) {
     double done = (double)stats->done;
     stats->throughput = ratio(done * 1e9, (double)span_ns);
     stats->slowdown = ratio(stats->latency_ns.mean * done, stats->slowdown);
+    stats->mean_batch = ratio((double)stats->batched, stats->mean_batch);
+    stats->gpu_busy = stats->batched ? ratio(stats->gpu_busy, (double)span_ns) : NAN;
     stats->mean_wait_ns = ratio(stats->mean_wait_ns, (double)stats->started);
     stats->mean_replica_wait_ns = ratio(stats->mean_replica_wait_ns, (double)stats->started);
 }
@@ -151,13 +159,6 @@ const sf_job_stats *sf_summary_model(const sf_summary *summary, const char *name
     return index == SF_ALL_MODELS ? NULL : &summary->models[index];
 }
 
-bool sf_is_repeated_warning(const sf_summary *summaries, size_t count, const char *warning) {
-    for (size_t i = 0; i < count; i++)
-        for (size_t k = 0; k < summaries[i].run.warning_count; k++)
-            if (strcmp(summaries[i].run.warnings[k], warning) == 0) return true;
-    return false;
-}
-
 void sf_summary_free(sf_summary *summary) {
     sf_stored_run_free(&summary->run);
     free(summary->models);
@@ -177,6 +178,34 @@ bool sf_summaries_add(sf_summaries *summaries, sf_database *database, const int6
         summaries->count++;
     }
     return true;
+}
+
+static size_t runs_with_warning(const sf_summary *summaries, size_t count, const char *warning) {
+    size_t runs = 0;
+    for (size_t i = 0; i < count; i++) {
+        const sf_stored_run *run = &summaries[i].run;
+        size_t k = 0;
+        while (k < run->warning_count && strcmp(run->warnings[k], warning) != 0) k++;
+        runs += k < run->warning_count;
+    }
+    return runs;
+}
+
+void sf_summaries_warn(const sf_summaries *summaries, const sf_warnings *warnings) {
+    for (size_t i = 0; i < summaries->count; i++) {
+        const sf_stored_run *run = &summaries->items[i].run;
+        for (size_t k = 0; k < run->warning_count; k++) {
+            const char *text = run->warnings[k];
+            if (runs_with_warning(summaries->items, i, text) > 0) continue;
+            size_t runs = runs_with_warning(summaries->items, summaries->count, text);
+            if (runs == 1)
+                sf_warn(warnings, "run %lld: %s", (long long)run->id, text);
+            else if (runs == summaries->count)
+                sf_warn(warnings, "all %zu runs: %s", runs, text);
+            else
+                sf_warn(warnings, "run %lld and %zu more: %s", (long long)run->id, runs - 1, text);
+        }
+    }
 }
 
 void sf_summaries_free(sf_summaries *summaries) {

@@ -10,11 +10,15 @@ typedef struct sf_job_stats {
     int64_t jobs; // whatever their outcome
     int64_t done, dropped, rejected, failed;
     int64_t started;   // of those done, the ones with a first dispatch: a client sees none
+    int64_t batched;   // jobs that ran in a batch, if only of one
     int64_t deadlines; // jobs that had one
     int64_t missed;    // dropped, or not done by their deadline
     double throughput; // jobs done per second, from the run's first arrival to its last finish
     double slowdown;   // total latency over the total of the same jobs' times alone
     double mean_wait_ns, mean_replica_wait_ns; // before the first dispatch
+    // These two are NAN in runs that were logged without batches.
+    double mean_batch; // jobs that started, over the batches that they ran in
+    double gpu_busy;   // the part of all SMs' time that their kernels fill, going by the profiles
     sf_distribution latency_ns;
     // These two count only models that have jobs of several steps.
     sf_distribution first_step_ns; // from arrival
@@ -27,7 +31,8 @@ typedef struct sf_summary {
     sf_job_stats *models; // in the order of `run.models`
     double fairness;      // Jain's index of the models' slowdowns
     int64_t last_outcome_ns;
-    bool overloaded; // see analysis/overload.h
+    bool overloaded;                   // see analysis/overload.h
+    const struct sf_summary *baseline; // NULL unless analysis/baseline.h has paired it
 } sf_summary;
 
 // Reads a finished or partial run. Free `summary` after a failure too.
@@ -35,9 +40,6 @@ bool sf_summarize(sf_database *database, int64_t run, sf_summary *summary, sf_er
 
 // NULL if the run has no such model.
 const sf_job_stats *sf_summary_model(const sf_summary *summary, const char *name);
-
-// Whether one of the first `count` runs has this warning. A sweep's runs tend to share theirs.
-bool sf_is_repeated_warning(const sf_summary *summaries, size_t count, const char *warning);
 
 void sf_summary_free(sf_summary *summary);
 
@@ -50,6 +52,9 @@ typedef struct sf_summaries {
 // Appends the summaries of these runs.
 bool sf_summaries_add(sf_summaries *summaries, sf_database *database, const int64_t *runs,
                       size_t count, sf_error *error);
+
+// Gives each of their warnings once, with the runs that have it.
+void sf_summaries_warn(const sf_summaries *summaries, const sf_warnings *warnings);
 
 void sf_summaries_free(sf_summaries *summaries);
 

@@ -31,19 +31,18 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
         else if (asked->count == 0 || strcmp(asked->paths[0], argument) != 0)
             asked->paths[asked->count++] = argument;
         break;
-    case ARGP_KEY_NO_ARGS: argp_error(state, "name a run database, such as sofrito.db"); break;
+    case ARGP_KEY_NO_ARGS: asked->paths[asked->count++] = SF_USUAL_DATABASE; break;
     default: return ARGP_ERR_UNKNOWN;
     }
     return 0;
 }
 
 static const struct argp parser = {
-    options, parse, "DB [DB]",
+    options, parse, "[DB [DB]]",
     "Pair simulated and live runs of the same workload, policy and seed, and print the simulator's "
     "error. Every experiment counts, unless flags choose runs; a chosen run's partner may be any "
-    "run."
-    "\vExample:\n  sofrito run light\n  sofrito run light --backend gpu\n  sofrito compare "
-    "sofrito.db",
+    "run. DB is " SF_USUAL_DATABASE " unless you name another."
+    "\vExample:\n  sofrito run light\n  sofrito run light --backend gpu\n  sofrito compare",
     sf_cli_selection_flags};
 
 static bool compare(const request *asked, sf_database *const *databases, sf_error *error) {

@@ -7,9 +7,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
@@ -25,7 +27,8 @@ static struct {
     int64_t begun_ns, drawn_ns;
 
     pthread_t follower;
-    atomic_bool following;
+    bool following;
+    sem_t ended;
     double jobs;
 } console;
 
@@ -80,26 +83,41 @@ static void wipe(void) {
     console.is_shown = false;
 }
 
+// A terminal's line is redrawn in place. A log gets new lines, ever further apart.
+static int64_t pause_between_lines_ns(int64_t spent_ns) {
+    return console.is_terminal ? 200 * SF_MS
+                               : sf_clamp(spent_ns / 4, 10 * SF_SECOND, 600 * SF_SECOND);
+}
+
 // `part` is of the work that this process has to do.
 static void draw(int64_t done, int64_t total, const char *unit, double part) {
     int64_t now_ns = sf_clock_ns(), spent_ns = now_ns - console.begun_ns;
-    if (!console.is_terminal || now_ns - console.drawn_ns < 200 * SF_MS) return;
+    if (now_ns - console.drawn_ns < pause_between_lines_ns(spent_ns)) return;
     flockfile(stderr);
-    fprintf(stderr, "\r%" PRId64 " of %" PRId64 " %s", done, total, unit);
+    fprintf(stderr, "%s%" PRId64 " of %" PRId64 " %s", console.is_terminal ? "\r" : "", done, total,
+            unit);
     if (console.control.stop)
         fputs(", stopping; Ctrl-C again ends it at once", stderr);
     else if (part > 0 && part < 1 && spent_ns > SF_SECOND) {
         double left_s = fmin(ceil((double)spent_ns * (1 - part) / part / SF_SECOND), 1e9);
         fprintf(stderr, ", about %s left", sf_rough_duration((int64_t)left_s * SF_SECOND).text);
     }
-    fputs("\033[K", stderr);
-    console.is_shown = true;
+    fputs(console.is_terminal ? "\033[K" : "\n", stderr);
+    console.is_shown = console.is_terminal;
     console.drawn_ns = now_ns;
     funlockfile(stderr);
 }
 
+static bool has_ended_within_a_moment(void) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    int64_t ns = until.tv_nsec + 200 * SF_MS;
+    until = (struct timespec){until.tv_sec + ns / SF_SECOND, ns % SF_SECOND};
+    return sem_timedwait(&console.ended, &until) == 0;
+}
+
 static void *follow(void *unused) {
-    for (; console.following; usleep(20000)) {
+    while (!has_ended_within_a_moment()) {
         int64_t done = console.control.finished_jobs, total = sf_max(done, (int64_t)console.jobs);
         draw(done, total, "jobs", (double)done / (double)total);
     }
@@ -108,9 +126,8 @@ static void *follow(void *unused) {
 
 void sf_console_follow(double jobs) {
     console.jobs = fmax(jobs, 1);
-    console.following = console.is_terminal;
-    if (console.following && pthread_create(&console.follower, NULL, follow, NULL) != 0)
-        console.following = false;
+    console.following = sem_init(&console.ended, 0, 0) == 0 &&
+                        pthread_create(&console.follower, NULL, follow, NULL) == 0;
 }
 
 static void print_line(const char *label, const char *message) {
@@ -154,7 +171,12 @@ sf_observer sf_console_observer(bool at_once) {
 }
 
 void sf_console_end(void) {
-    if (atomic_exchange(&console.following, false)) pthread_join(console.follower, NULL);
+    if (console.following) {
+        sem_post(&console.ended);
+        pthread_join(console.follower, NULL);
+        sem_destroy(&console.ended);
+    }
+    console.following = false;
     wipe();
     sf_settings_free(&console.warned);
     for (size_t i = 0; i < SF_COUNT(stop_signals); i++)

@@ -29,7 +29,7 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
         asked->path = argument;
         break;
     case ARGP_KEY_END:
-        if (!asked->path) argp_error(state, "name a run database, such as sofrito.db");
+        if (!asked->path) asked->path = SF_USUAL_DATABASE;
         if (!asked->output) argp_error(state, "name the timeline with -o, such as -o run.json");
         break;
     default: return ARGP_ERR_UNKNOWN;
@@ -38,10 +38,10 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
 }
 
 static const struct argp parser = {
-    options, parse, "DB -o FILE.json",
+    options, parse, "[DB] -o FILE.json",
     "Write one run as a timeline for Perfetto (ui.perfetto.dev), with tracks for its jobs, streams "
-    "and SMs, as far as it logged them."
-    "\vExample:\n  sofrito export sofrito.db --run 1 --until 50ms -o run.json",
+    "and SMs, as far as it logged them. DB is " SF_USUAL_DATABASE " unless you name another."
+    "\vExample:\n  sofrito export --run 1 --until 50ms -o run.json",
     sf_cli_selection_and_window_flags};
 
 static bool choose_run(sf_database *database, const sf_selection *selection, sf_stored_run *run,

@@ -43,7 +43,8 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
         *(asked->kind ? &asked->path : &asked->kind) = argument;
         break;
     case ARGP_KEY_END:
-        if (!asked->path) argp_error(state, "name a kind of plot, then a run database");
+        if (!asked->kind) argp_error(state, "name a kind of plot, such as cdf");
+        if (!asked->path) asked->path = SF_USUAL_DATABASE;
         if (!asked->image) argp_error(state, "name the image with -o, such as -o plot.svg");
         break;
     default: return ARGP_ERR_UNKNOWN;
@@ -68,9 +69,10 @@ static char *list_kinds(int key, const char *text, void *input) {
 static const struct argp parser = {
     options,
     parse,
-    "KIND DB -o FILE",
-    "Draw the latest experiment's runs, through gnuplot."
-    "\vExample:\n  sofrito plot latency-throughput sofrito.db -o latency.svg --by-model",
+    "KIND [DB] -o FILE",
+    "Draw the latest experiment's runs, through gnuplot. DB is " SF_USUAL_DATABASE
+    " unless you name another."
+    "\vExample:\n  sofrito plot latency-throughput -o latency.svg --by-model",
     sf_cli_selection_and_window_flags,
     list_kinds};
 

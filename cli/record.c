@@ -26,7 +26,8 @@ static bool print_runs(const sf_recording *recording, bool json, sf_error *error
     bool ok = summaries || sf_no_memory(error);
     for (size_t i = 0; ok && i < count; i++)
         ok = sf_summarize(database, recording->runs[i], &summaries[i], error);
-    ok = ok && (json ? sf_report_json_array : sf_report_table)(stdout, summaries, count, error);
+    ok = ok && (json ? sf_report_json_array(stdout, summaries, count, &(sf_report_layout){0}, error)
+                     : sf_report_table(stdout, summaries, count, error));
     for (size_t i = 0; summaries && i < count; i++) sf_summary_free(&summaries[i]);
     free(summaries);
     sf_database_close(database);

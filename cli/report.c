@@ -1,12 +1,18 @@
-#include "analysis/report/report.h"
+#include "analysis/baseline.h"
+#include "analysis/jobs.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "cli/cli.h"
+#include "cli/judged_runs.h"
 #include "cli/selection.h"
 
-enum { KEY_JSON = 256, KEY_CSV, KEY_HTML, KEY_BY_MODEL };
+#include <string.h>
+
+enum { KEY_JSON = 256, KEY_CSV, KEY_HTML, KEY_BY_MODEL, KEY_BASELINE, KEY_SLO };
 
 typedef struct request {
-    const char *path, *page;
+    const char *path, *page, *baseline;
+    sf_objectives objectives;
     sf_selection selection;
     int format; // the key of its flag, or 0 for a table
     bool by_model;
@@ -17,14 +23,24 @@ static const struct argp_option options[] = {
     {"csv", KEY_CSV, 0, 0, "Print CSV, with a row for each run"},
     {"html", KEY_HTML, "FILE", 0, "Write one self-contained page, with plots"},
     {"by-model", KEY_BY_MODEL, 0, 0, "Give each model a row, in the table or the CSV"},
+    {"baseline", KEY_BASELINE, "SPEC", 0,
+     "Give each figure as a ratio to this policy's, on the same jobs"},
+    {"slo", KEY_SLO, "OBJECTIVE", 0,
+     "Judge each run, as `run --slo` does, and exit with status 3 unless all pass; repeats"},
     {0},
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state) {
     request *asked = state->input;
+    sf_error error;
     switch (key) {
     case ARGP_KEY_INIT: state->child_inputs[0] = &asked->selection; break;
     case KEY_BY_MODEL: asked->by_model = true; break;
+    case KEY_BASELINE: asked->baseline = argument; break;
+    case KEY_SLO:
+        if (!sf_objectives_add(&asked->objectives, argument, &error))
+            argp_error(state, "--slo: %s", error.message);
+        break;
     case KEY_JSON:
     case KEY_CSV:
     case KEY_HTML:
@@ -37,25 +53,50 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
         if (asked->path) argp_error(state, "give one database; `sofrito merge` joins several");
         asked->path = argument;
         break;
-    case ARGP_KEY_NO_ARGS: argp_error(state, "name a run database, such as sofrito.db"); break;
+    case ARGP_KEY_NO_ARGS: asked->path = SF_USUAL_DATABASE; break;
     default: return ARGP_ERR_UNKNOWN;
     }
     return 0;
 }
 
 static const struct argp parser = {
-    options, parse, "DB",
-    "Print the latency, throughput and fairness of the latest experiment's runs."
-    "\vExample:\n  sofrito report sofrito.db --where policy=srpt --by-model",
+    options, parse, "[DB]",
+    "Print the latency, throughput and fairness of the latest experiment's runs. DB "
+    "is " SF_USUAL_DATABASE " unless you name another."
+    "\vExamples:\n  sofrito report --where policy=srpt --by-model\n"
+    "  sofrito report --baseline streams --slo 'p99<20ms' --html report.html",
     sf_cli_selection_flags};
 
-static void repeat_warnings(const sf_summaries *summaries) {
-    for (size_t i = 0; i < summaries->count; i++) {
-        const sf_stored_run *run = &summaries->items[i].run;
-        for (size_t k = 0; k < run->warning_count; k++)
-            if (!sf_is_repeated_warning(summaries->items, i, run->warnings[k]))
-                sf_warn(&sf_cli_warnings, "run %lld: %s", (long long)run->id, run->warnings[k]);
+static bool check_objective(const sf_objective *objective, const sf_summaries *runs,
+                            sf_error *error) {
+    sf_suggestion suggestion = {.typed = objective->model};
+    bool named = false;
+    for (size_t i = 0; i < runs->count; i++) {
+        const sf_stored_run *run = &runs->items[i].run;
+        for (int32_t model = 0; model < run->model_count; model++) {
+            const char *name = run->models[model].name;
+            if (objective->model) sf_suggest(&suggestion, name);
+            if (objective->model && strcmp(name, objective->model) != 0) continue;
+            if (objective->series == SF_SERIES_LATENCY || sf_model_option(run, model, "steps"))
+                return true;
+            named = true;
+        }
     }
+    if (named || !objective->model)
+        return sf_bad_input(error, "%.200s: first_step and step apply only to a model with `steps`",
+                            objective->text);
+    return sf_bad_input(error, "%.200s: no selected run has the model \"%.200s\"%s",
+                        objective->text, objective->model, suggestion.text);
+}
+
+static bool read_runs(const request *asked, sf_database *database, sf_judged_runs *all,
+                      sf_error *error) {
+    if (!sf_cli_summarize(database, &asked->selection, &all->runs, error)) return false;
+    for (size_t i = 0; i < all->objectives->count; i++)
+        if (!check_objective(&all->objectives->items[i], &all->runs, error)) return false;
+    return (!asked->baseline ||
+            sf_pair_with_baseline(&all->runs, asked->baseline, &sf_cli_warnings, error)) &&
+           sf_judge_runs(all, database, NULL, error);
 }
 
 static bool write_page(const char *path, sf_database *database, const sf_summaries *summaries,
@@ -68,29 +109,29 @@ static bool write_page(const char *path, sf_database *database, const sf_summari
     return ok;
 }
 
-static bool print(const request *asked, const sf_summaries *summaries, sf_error *error) {
-    const sf_summary *items = summaries->items;
-    size_t count = summaries->count;
-    if (asked->format == KEY_JSON) return sf_report_json_array(stdout, items, count, error);
-    repeat_warnings(summaries);
-    if (asked->format == KEY_CSV)
-        return sf_report_csv(stdout, items, count, asked->by_model, error);
-    if (asked->by_model && count > 1)
-        return sf_report_pooled(stdout, items, count, &(sf_report_layout){.by_model = true}, error);
-    return sf_report_table(stdout, items, count, error);
+static bool print(const request *asked, sf_judged_runs *all, sf_error *error) {
+    if (asked->format != KEY_JSON) sf_summaries_warn(&all->runs, &sf_cli_warnings);
+    if (asked->format != KEY_CSV)
+        return sf_judged_runs_print(stdout, all, asked->format == KEY_JSON, asked->by_model, error);
+    sf_report_layout layout = sf_judged_layout(all, asked->by_model);
+    return sf_report_csv(stdout, all->runs.items, all->runs.count, &layout, error);
 }
 
 int sf_command_report(int argc, char **argv) {
     request asked = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &asked);
     sf_error error;
-    sf_summaries summaries = {0};
+    sf_judged_runs all = {&asked.objectives};
     sf_database *database = sf_database_open(asked.path, SF_DATABASE_READ, &error);
-    bool ok = database && sf_cli_summarize(database, &asked.selection, &summaries, &error) &&
-              (asked.page ? write_page(asked.page, database, &summaries, &error)
-                          : print(&asked, &summaries, &error));
+    bool ok = database && read_runs(&asked, database, &all, &error) &&
+              (asked.page ? write_page(asked.page, database, &all.runs, &error)
+                          : print(&asked, &all, &error));
+    int status = !ok                           ? sf_cli_fail(&error)
+                 : all.passes < all.runs.count ? SF_EXIT_SLO
+                                               : SF_EXIT_DONE;
     sf_database_close(database);
-    sf_summaries_free(&summaries);
+    sf_judged_runs_free(&all);
+    sf_objectives_free(&asked.objectives);
     sf_cli_selection_free(&asked.selection);
-    return ok ? SF_EXIT_DONE : sf_cli_fail(&error);
+    return status;
 }

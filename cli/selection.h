@@ -6,6 +6,8 @@
 
 #include <argp.h>
 
+#define SF_USUAL_DATABASE "sofrito.db"
+
 // Children for a command's parser, whose first child input must be an sf_selection.
 extern const struct argp_child sf_cli_selection_flags[];
 

@@ -15,15 +15,16 @@ static void add_error(sf_table *table, double percent) {
 }
 
 static void add_pair_row(sf_table *table, const sf_comparison *comparison, const sf_group *group,
-                         const char *model, bool by_model) {
+                         const char *model, bool by_model, sf_time_unit unit) {
     sf_report_key_cells(&comparison->groups, sf_group_run(group), table);
     if (by_model) sf_table_cell(table, "%s", model ? model : "all");
     for (size_t i = 0; i < SF_COUNT(metrics); i++) {
         double simulated = sf_partner_estimate(comparison, group, model, metrics[i]).mean;
         double live = sf_group_estimate(group, model, metrics[i]).mean;
         if (metrics[i] != SF_P50) {
-            sf_table_amount(table, simulated);
-            sf_table_amount(table, live);
+            double scale = metrics[i] == SF_THROUGHPUT ? 1 : 1e3 / unit.ns;
+            sf_table_amount(table, simulated * scale);
+            sf_table_amount(table, live * scale);
         }
         add_error(table, sf_error_percent(simulated, live));
     }
@@ -32,19 +33,22 @@ static void add_pair_row(sf_table *table, const sf_comparison *comparison, const
 
 static bool print_pairs(FILE *out, const sf_comparison *comparison, bool by_model,
                         sf_error *error) {
-    static const char *const headings[] = {"mean µs: sim", "gpu",   "error", "p50 error",
-                                           "p99 µs: sim",  "gpu",   "error", "jobs/s: sim",
-                                           "gpu",          "error", ""};
+    sf_time_unit unit = sf_report_latency_unit(&comparison->groups);
+    char mean[32], p99[32];
+    snprintf(mean, sizeof mean, "mean %s: sim", unit.name);
+    snprintf(p99, sizeof p99, "p99 %s: sim", unit.name);
     sf_table table = {0};
     sf_report_key_columns(&comparison->groups, &table);
     if (by_model) sf_table_column(&table, "model", SF_LEFT);
-    for (size_t i = 0; i < SF_COUNT(headings); i++) sf_table_column(&table, headings[i], SF_RIGHT);
+    sf_table_columns(&table, true,
+                     SF_HEADINGS(mean, "gpu", "error", "p50 error", p99, "gpu", "error",
+                                 "jobs/s: sim", "gpu", "error", ""));
     for (size_t i = 0; i < comparison->groups.count; i++) {
         const sf_group *group = &comparison->groups.items[i];
         const sf_stored_run *run = sf_group_run(group);
         for (int32_t model = 0; by_model && model < run->model_count; model++)
-            add_pair_row(&table, comparison, group, run->models[model].name, true);
-        add_pair_row(&table, comparison, group, NULL, by_model);
+            add_pair_row(&table, comparison, group, run->models[model].name, true, unit);
+        add_pair_row(&table, comparison, group, NULL, by_model, unit);
     }
     return sf_table_print(&table, out, error);
 }

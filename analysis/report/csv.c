@@ -1,8 +1,8 @@
 #include "analysis/report/report.h"
 
+#include "analysis/baseline.h"
 #include "base/array.h"
 
-#include <csv.h>
 #include <math.h>
 #include <string.h>
 
@@ -10,13 +10,27 @@
 typedef struct row {
     FILE *out;
     bool names;
+    const sf_report_layout *layout;
+    bool ratios;
 } row;
 
+// A spreadsheet would run it, quoted or not. A number with a sign is safe.
+static bool is_formula(const char *text) {
+    sf_error ignored;
+    double number;
+    char first = text[strspn(text, " \t\r\n")];
+    return first && strchr("=+-@", first) && !sf_parse_real(text, &number, &ignored);
+}
+
 static void put_quoted(FILE *out, const char *text) {
-    if (text[strcspn(text, ",\"\r\n")])
-        csv_fwrite(out, text, strlen(text));
-    else
-        fputs(text, out);
+    bool quoted = text[strcspn(text, ",\"\r\n")];
+    if (quoted) fputc('"', out);
+    if (is_formula(text)) fputc('\'', out);
+    for (; *text; text++) {
+        if (*text == '"') fputc('"', out);
+        fputc(*text, out);
+    }
+    if (quoted) fputc('"', out);
 }
 
 static void put_text(const row *line, const char *name, const char *text) {
@@ -64,6 +78,20 @@ static void put_keys(const row *line, const sf_groups *groups, const sf_stored_r
     }
 }
 
+static void put_ratios(const row *line, const sf_group *group, const char *model) {
+    static const sf_metric metrics[] = {SF_MEAN, SF_P50, SF_P99, SF_THROUGHPUT};
+    for (size_t i = 0; i < SF_COUNT(metrics); i++) {
+        sf_ratio over = sf_over_baseline(group, model, metrics[i]);
+        const double values[] = {over.ratio, over.low, over.high};
+        for (size_t k = 0; k < SF_COUNT(values); k++) {
+            char name[64];
+            snprintf(name, sizeof name, "%s_ratio%s", sf_metric_name(metrics[i]),
+                     (const char *[]){"", "_low", "_high"}[k]);
+            put_number(line, name, values[k]);
+        }
+    }
+}
+
 // `model` is -1 for all the run's jobs.
 static void put_row(const row *line, const sf_groups *groups, const sf_summary *summary,
                     int32_t model) {
@@ -84,23 +112,31 @@ static void put_row(const row *line, const sf_groups *groups, const sf_summary *
     put_number(line, "rate", run->rate);
     put_keys(line, groups, run);
     if (model >= 0) put_text(line, "model", run->models[model].name);
-    put_stats(line, model >= 0 ? &summary->models[model] : &summary->all);
+    const sf_job_stats *stats = model >= 0 ? &summary->models[model] : &summary->all;
+    put_stats(line, stats);
     put_number(line, "fairness", summary->fairness);
     put_text(line, "overloaded", summary->overloaded ? "true" : "false");
     put_text(line, "partial", run->finished ? "false" : "true");
+    put_number(line, "mean_batch", stats->mean_batch);
+    put_number(line, "gpu_busy", stats->gpu_busy);
+    if (line->ratios)
+        put_ratios(line, sf_group_of(groups, summary), model >= 0 ? run->models[model].name : NULL);
+    if (line->layout->verdict_of)
+        put_text(line, "verdict", line->layout->verdict_of(line->layout->context, summary));
     fputc('\n', line->out);
 }
 
-bool sf_report_csv(FILE *out, const sf_summary *summaries, size_t count, bool by_model,
-                   sf_error *error) {
+bool sf_report_csv(FILE *out, const sf_summary *summaries, size_t count,
+                   const sf_report_layout *layout, sf_error *error) {
     sf_groups groups;
     bool ok = sf_groups_make(summaries, count, &groups, error), named = false;
+    bool by_model = layout->by_model, ratios = sf_have_baseline(summaries, count);
     for (size_t i = 0; ok && i < count; i++) {
         int32_t end = by_model ? summaries[i].run.model_count : 0;
         for (int32_t model = by_model ? 0 : -1; model < end; model++) {
-            if (!named) put_row(&(row){out, true}, &groups, &summaries[i], model);
+            if (!named) put_row(&(row){out, true, layout, ratios}, &groups, &summaries[i], model);
             named = true;
-            put_row(&(row){out, false}, &groups, &summaries[i], model);
+            put_row(&(row){out, false, layout, ratios}, &groups, &summaries[i], model);
         }
     }
     sf_groups_free(&groups);

@@ -1,6 +1,8 @@
 #include "analysis/report/report.h"
 
+#include "analysis/baseline.h"
 #include "analysis/memory.h"
+#include "base/array.h"
 
 static void put_times(sf_json *json, const char *key, const sf_distribution *ns) {
     sf_json_object(json, key);
@@ -25,6 +27,8 @@ static void put_stats(sf_json *json, const sf_job_stats *stats) {
     sf_json_real(json, "slowdown", stats->slowdown);
     sf_json_real(json, "mean_wait_us", stats->mean_wait_ns / 1e3);
     sf_json_real(json, "mean_replica_wait_us", stats->mean_replica_wait_ns / 1e3);
+    sf_json_real(json, "mean_batch", stats->mean_batch);
+    sf_json_real(json, "gpu_busy", stats->gpu_busy);
     put_times(json, "latency_us", &stats->latency_ns);
     if (stats->step_ns.count == 0) return;
     put_times(json, "first_step_us", &stats->first_step_ns);
@@ -48,12 +52,30 @@ static void put_run(sf_json *json, const sf_stored_run *run) {
     if (!run->finished) sf_json_text(json, "failure", run->failure);
 }
 
-void sf_report_members(sf_json *json, const sf_summary *summary) {
+static void put_ratios(sf_json *json, const sf_group *group, const char *model) {
+    static const sf_metric metrics[] = {SF_MEAN, SF_P50, SF_P90,       SF_P95,
+                                        SF_P99,  SF_MAX, SF_THROUGHPUT};
+    sf_json_object(json, "over_baseline");
+    for (size_t i = 0; i < SF_COUNT(metrics); i++) {
+        sf_ratio over = sf_over_baseline(group, model, metrics[i]);
+        sf_json_object(json, sf_metric_name(metrics[i]));
+        sf_json_real(json, "ratio", over.ratio);
+        sf_json_real(json, "low", over.low);
+        sf_json_real(json, "high", over.high);
+        sf_json_object_end(json);
+    }
+    sf_json_object_end(json);
+}
+
+// With the run's group, it gives the group's ratios to the baseline too.
+static void put_members(sf_json *json, const sf_summary *summary, const sf_group *group) {
     const sf_stored_run *run = &summary->run;
     put_run(json, run);
     sf_json_bool(json, "overloaded", summary->overloaded);
     sf_json_real(json, "fairness", summary->fairness);
     put_stats(json, &summary->all);
+    if (summary->baseline) sf_json_integer(json, "baseline_run", summary->baseline->run.id);
+    if (group) put_ratios(json, group, NULL);
     sf_json_object(json, "models");
     for (int32_t i = 0; i < run->model_count; i++) {
         sf_json_object(json, run->models[i].name);
@@ -63,6 +85,7 @@ void sf_report_members(sf_json *json, const sf_summary *summary) {
         sf_json_real(json, "replica_bytes", memory.replica_bytes);
         sf_json_real(json, "memory_bytes", memory.total_bytes);
         put_stats(json, &summary->models[i]);
+        if (group) put_ratios(json, group, run->models[i].name);
         sf_json_object_end(json);
     }
     sf_json_object_end(json);
@@ -71,22 +94,32 @@ void sf_report_members(sf_json *json, const sf_summary *summary) {
     sf_json_array_end(json);
 }
 
-static void put_summary(sf_json *json, const sf_summary *summary) {
-    sf_json_object(json, NULL);
-    sf_report_members(json, summary);
-    sf_json_object_end(json);
+void sf_report_members(sf_json *json, const sf_summary *summary) {
+    put_members(json, summary, NULL);
 }
 
 bool sf_report_json_object(FILE *out, const sf_summary *summary, sf_error *error) {
     sf_json json = sf_json_begin(out, true);
-    put_summary(&json, summary);
+    sf_json_object(&json, NULL);
+    sf_report_members(&json, summary);
+    sf_json_object_end(&json);
     return sf_json_end(&json, error);
 }
 
-bool sf_report_json_array(FILE *out, const sf_summary *summaries, size_t count, sf_error *error) {
+bool sf_report_json_array(FILE *out, const sf_summary *summaries, size_t count,
+                          const sf_report_layout *layout, sf_error *error) {
+    sf_groups groups = {0};
+    bool ratios = sf_have_baseline(summaries, count);
+    bool ok = !ratios || sf_groups_make(summaries, count, &groups, error);
     sf_json json = sf_json_begin(out, true);
     sf_json_array(&json, NULL);
-    for (size_t i = 0; i < count; i++) put_summary(&json, &summaries[i]);
+    for (size_t i = 0; ok && i < count; i++) {
+        sf_json_object(&json, NULL);
+        put_members(&json, &summaries[i], ratios ? sf_group_of(&groups, &summaries[i]) : NULL);
+        if (layout->add_members) layout->add_members(layout->context, &summaries[i], &json);
+        sf_json_object_end(&json);
+    }
     sf_json_array_end(&json);
-    return sf_json_end(&json, error);
+    sf_groups_free(&groups);
+    return sf_json_end(&json, error) && ok;
 }

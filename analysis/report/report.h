@@ -14,8 +14,10 @@ bool sf_report_table(FILE *out, const sf_summary *summaries, size_t count, sf_er
 
 typedef struct sf_report_layout {
     bool by_model; // a row for each model too
-    // May be NULL. It adds a group's cells, or with no group their columns.
-    void (*add_columns)(void *context, const sf_group *group, sf_table *table);
+    // These may be NULL. The first adds a row's cells, or with no group their columns.
+    void (*add_columns)(void *context, const sf_group *group, const char *model, sf_table *table);
+    void (*add_members)(void *context, const sf_summary *run, sf_json *json);
+    const char *(*verdict_of)(void *context, const sf_summary *run); // for CSV
     void *context;
 } sf_report_layout;
 
@@ -30,13 +32,32 @@ void sf_report_key_columns(const sf_groups *groups, sf_table *table);
 void sf_report_key_cells(const sf_groups *groups, const sf_stored_run *run, sf_table *table);
 void sf_report_heading(FILE *out, const sf_stored_run *run);
 void sf_report_remarks(FILE *out, const sf_summary *summary);
+void sf_report_footnotes(FILE *out, const sf_groups *groups);
+sf_time_unit sf_report_latency_unit(const sf_groups *groups);
+
+// The columns that only some runs need. Start from {0}, and note each run.
+typedef struct sf_optional_columns {
+    bool not_done, missed, steps, replica_wait, batch, busy;
+} sf_optional_columns;
+
+void sf_report_note_columns(sf_optional_columns *shown, const sf_summary *summary);
+
+bool sf_report_has_unbatched_steps(const sf_summary *summary);
+
+#define SF_UNBATCHED_NOTE                                                                     \
+    "nothing was batched in models with `steps`: each step served one job, unlike in an LLM " \
+    "server"
+
+#define SF_THRESHOLD_NOTE                                                                         \
+    "fairness compares the models' slowdowns, while a lower threshold evens out their shares of " \
+    "kernels;\nshort jobs then wait as long as long ones, so the column can fall"
 
 // What a column of this key's values is called: `jobs` is a result too.
 const char *sf_report_key_heading(const char *key);
 
 // A row for each run, or with `by_model` for each of its models.
-bool sf_report_csv(FILE *out, const sf_summary *summaries, size_t count, bool by_model,
-                   sf_error *error);
+bool sf_report_csv(FILE *out, const sf_summary *summaries, size_t count,
+                   const sf_report_layout *layout, sf_error *error);
 
 // One page that needs no other file. If a plot cannot be drawn, the page and a warning say why.
 bool sf_report_html(FILE *out, sf_database *database, const sf_summaries *summaries,
@@ -47,6 +68,7 @@ void sf_report_members(sf_json *json, const sf_summary *summary);
 
 // One JSON document: an object for one run, or an array of them.
 bool sf_report_json_object(FILE *out, const sf_summary *summary, sf_error *error);
-bool sf_report_json_array(FILE *out, const sf_summary *summaries, size_t count, sf_error *error);
+bool sf_report_json_array(FILE *out, const sf_summary *summaries, size_t count,
+                          const sf_report_layout *layout, sf_error *error);
 
 #endif

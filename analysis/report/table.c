@@ -14,6 +14,10 @@ void sf_table_column(sf_table *table, const char *heading, sf_align align) {
     sf_table_cell(table, "%s", heading);
 }
 
+void sf_table_columns(sf_table *table, bool shown, const char *const *headings) {
+    for (; shown && *headings; headings++) sf_table_column(table, *headings, SF_RIGHT);
+}
+
 void sf_table_cell(sf_table *table, const char *format, ...) {
     char *text = NULL;
     va_list arguments;
@@ -38,11 +42,23 @@ void sf_table_real(sf_table *table, double value, int decimals) {
 }
 
 int sf_table_decimals(double value) {
-    return value >= 100 || value == 0 ? 0 : value >= 1 ? 1 : value >= 0.01 ? 3 : 6;
+    return value > 0 ? (int)fmin(fmax(2 - floor(log10(value)), 0), 9) : 0;
 }
 
 void sf_table_amount(sf_table *table, double value) {
     sf_table_real(table, value, sf_table_decimals(value));
+}
+
+sf_time_unit sf_time_unit_for(double typical_ns) {
+    return typical_ns >= 1e9   ? (sf_time_unit){"s", 1e9}
+           : typical_ns >= 1e6 ? (sf_time_unit){"ms", 1e6}
+                               : (sf_time_unit){"µs", 1e3};
+}
+
+void sf_table_time_column(sf_table *table, const char *name, sf_time_unit unit) {
+    char heading[64];
+    snprintf(heading, sizeof heading, "%s %s", name, unit.name);
+    sf_table_column(table, heading, SF_RIGHT);
 }
 
 static int characters(const char *utf8) {

@@ -19,6 +19,11 @@ typedef struct sf_table {
 
 void sf_table_column(sf_table *table, const char *heading, sf_align align);
 
+#define SF_HEADINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+// Columns of numbers, if they are `shown`.
+void sf_table_columns(sf_table *table, bool shown, const char *const *headings);
+
 // Control characters become spaces.
 void sf_table_cell(sf_table *table, const char *format, ...) SF_PRINTF(2, 3);
 
@@ -30,6 +35,17 @@ int sf_table_decimals(double value);
 
 // With that many.
 void sf_table_amount(sf_table *table, double value);
+
+typedef struct sf_time_unit {
+    const char *name;
+    double ns;
+} sf_time_unit;
+
+// µs, ms or s: the largest in which a typical time is at least 1.
+sf_time_unit sf_time_unit_for(double typical_ns);
+
+// A column headed "mean ms".
+void sf_table_time_column(sf_table *table, const char *name, sf_time_unit unit);
 
 // Prints the table, then frees it.
 bool sf_table_print(sf_table *table, FILE *out, sf_error *error);

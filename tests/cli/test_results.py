@@ -71,7 +71,7 @@ def test_table_pools_seeds_and_marks_overload(sofrito, swept):
     rows = [line for line in sofrito("report", swept).stdout.splitlines() if "fifo" in line]
     assert ["overloaded" in row for row in rows] == [False, True]
     a, b = (run["latency_us"]["mean"] for run in sofrito.json("report", swept)[:2])
-    assert f" {(a + b) / 2:.0f} ±{12.7062047 * abs(a - b) / 2:.0f} " in rows[0]
+    assert f" {(a + b) / 2e3:.2f} ±{12.7062047 * abs(a - b) / 2e3:.2f} " in rows[0]
 
 
 def test_a_runs_heading_has_the_keys_that_its_sweep_varied(sofrito):

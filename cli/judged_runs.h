@@ -1,0 +1,28 @@
+// Stored runs, each with its verdicts on some objectives, as a table or as JSON.
+#ifndef SF_CLI_JUDGED_RUNS_H
+#define SF_CLI_JUDGED_RUNS_H
+
+#include "analysis/report/report.h"
+#include "cli/verdicts.h"
+
+// Start from {.objectives = ...}, and fill `runs`. There may be no objective.
+typedef struct sf_judged_runs {
+    const sf_objectives *objectives;
+    sf_summaries runs;
+    sf_verdicts *verdicts; // of each run
+    size_t passes;
+} sf_judged_runs;
+
+// `allowances` is NULL, or has one for each run.
+bool sf_judge_runs(sf_judged_runs *all, sf_database *database, const sf_allowance *allowances,
+                   sf_error *error);
+
+// Adds the verdicts to a report of the runs.
+sf_report_layout sf_judged_layout(sf_judged_runs *all, bool by_model);
+
+bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_model,
+                          sf_error *error);
+
+void sf_judged_runs_free(sf_judged_runs *all);
+
+#endif
