@@ -114,6 +114,8 @@ static bool describe_model(const sf_section *section, const sf_model *model, sf_
         !put_memory(options, model, "replica_memory", model->replica_bytes, error) ||
         (model->arrivals && !put_process(options, section, model->arrivals, error)))
         return false;
+    if (model->batch_sizes && !put_numbers(options, section, sf_batch_keys, model, error))
+        return false;
     if (model->steps.term_count > 0 &&
         !put(options, model->name, "estimate", model->steps.exact ? "exact" : "mean", error))
         return false;
@@ -157,6 +159,14 @@ static uint64_t hash_steps(uint64_t hash, const sf_steps *steps) {
     return hash;
 }
 
+static uint64_t hash_batching(uint64_t hash, const sf_model *model) {
+    if (!model->batch_sizes) return hash;
+    hash = sf_hash_integer(hash, model->batch_delay_ns);
+    for (int32_t i = 0; i < model->profile_count; i++)
+        hash = sf_hash_integer(hash, model->batch_sizes[i]);
+    return hash;
+}
+
 static const char *file_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -176,6 +186,7 @@ static uint64_t hash_model(uint64_t hash, const sf_model *model) {
         user +=
             sf_hash_text(sf_hash_text(hash, model->user.items[i].key), model->user.items[i].value);
     hash = sf_hash_integer(hash, (int64_t)user);
+    hash = hash_batching(hash, model);
     const char *code = model->torch ? model->torch : model->plugin;
     if (code) return sf_hash_text(sf_hash_text(hash, file_name(code)), model->input);
     return sf_hash_integer(hash, (int64_t)hash_profiles(model, sf_profile_hash));

@@ -60,12 +60,12 @@ sf_profile *sf_inputs_supplied(sf_inputs *inputs, const sf_model *model, int32_t
     uint64_t request = hash_request("supplied", model->name, NULL);
     request = sf_hash_text(sf_hash_text(request, model->torch), model->input);
     request = sf_hash_text(request, model->profile_names[index]);
+    request = sf_hash_integer(request, sf_batch_size(model, index));
     sf_loaded_input *input = find(inputs, sf_hash_text(request, model->plugin), error);
     if (!input) return NULL;
     sf_supplier supplier = inputs->supplier;
     if (!input->ready)
-        input->ready = !supplier.supply ||
-                       supplier.supply(supplier.context, model, index, &input->profile, error);
+        input->ready = supplier.supply(supplier.context, model, index, &input->profile, error);
     return input->ready ? &input->profile : NULL;
 }
 

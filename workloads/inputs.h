@@ -7,11 +7,12 @@
 #include "workloads/model.h"
 
 // Gives one of the profiles of a model that has `torch` or `plugin`, in place of the workload
-// file's. It declines by leaving `profile` empty.
+// file's.
 typedef struct sf_supplier {
     bool (*supply)(void *context, const sf_model *model, int32_t index, sf_profile *profile,
                    sf_error *error);
     void *context;
+    bool (*takes)(void *context, const sf_model *model); // NULL takes them all
 } sf_supplier;
 
 // Start from {0}, or from {.supplier = ...}.

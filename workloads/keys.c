@@ -72,6 +72,14 @@ const sf_option sf_model_keys[] = {
     {0},
 };
 
+const sf_option sf_batch_keys[] = {
+    SF_OPTION(sf_model, max_batch, "max_batch", INTEGER, "1", "the most jobs in a batch", .min = 1,
+              .max = SF_LARGEST_BATCH),
+    SF_OPTION(sf_model, batch_delay_ns, "batch_delay", DURATION, "0",
+              "how long the oldest job may wait for a full batch", .max = LONGEST_NS),
+    {0},
+};
+
 const sf_option sf_synthetic_keys[] = {
     SF_OPTION(sf_synthetic, kernels, "kernels", INTEGER, "1", "in a job", .min = 1, .max = 1e7),
     SF_OPTION(sf_synthetic, blocks, "blocks", INTEGER, "1", "in a kernel", .min = 1,
@@ -88,16 +96,17 @@ const sf_option sf_synthetic_keys[] = {
 
 // Keys whose values no table can parse.
 static const sf_option arrivals_key[] = {{"arrivals"}, {0}};
-static const sf_option other_model_keys[] = {{"profile"}, {"grain"}, {"steps"}, {0}};
+static const sf_option other_model_keys[] = {
+    {"profile"}, {"grain"}, {"steps"}, {"batch_sizes"}, {0}};
 
 #define ARRIVAL_TABLES arrivals_key, sf_process_keys, sf_shaping_keys, sf_arrival_trace_keys
 
 static const sf_option *const arrival_tables[] = {ARRIVAL_TABLES, NULL};
 static const sf_option *const workload_tables[] = {ARRIVAL_TABLES, sf_workload_keys,
                                                    sf_estimate_key, NULL};
-static const sf_option *const model_tables[] = {
-    other_model_keys, sf_model_keys,   sf_synthetic_keys, sf_profile_keys,
-    ARRIVAL_TABLES,   sf_own_seed_key, sf_estimate_key,   NULL};
+static const sf_option *const model_tables[] = {other_model_keys, sf_model_keys,  sf_synthetic_keys,
+                                                sf_profile_keys,  ARRIVAL_TABLES, sf_own_seed_key,
+                                                sf_estimate_key,  sf_batch_keys,  NULL};
 
 static bool is_among(const sf_option *const *tables, const char *key) {
     for (; *tables; tables++)

@@ -21,6 +21,7 @@ extern const sf_option sf_shaping_keys[];   // fill an sf_process that has a tra
 extern const sf_option sf_own_seed_key[];   // fills a model's sf_process
 extern const sf_option sf_estimate_key[];   // fills an int: whether estimates are exact
 extern const sf_option sf_model_keys[];     // fill an sf_model
+extern const sf_option sf_batch_keys[];     // fill an sf_model
 extern const sf_option sf_synthetic_keys[]; // fill an sf_synthetic
 
 // What follows the prefix, or NULL if the key lacks it or has nothing more.

@@ -1,6 +1,6 @@
 #include "base/options.h"
+#include "workloads/batching.h"
 #include "workloads/keys.h"
-#include "workloads/loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +105,7 @@ bool sf_model_load(const sf_loader *loader, sf_section *section, sf_model *model
     if (grain && !sf_parse_grain(grain->value, &model->grain_ns, error))
         return sf_blame(section, grain, error);
     return sf_section_fill(section, sf_model_keys, model, error) &&
+           sf_batching_load(loader, section, model) &&
            sf_steps_load(section, &model->steps, error) &&
            prepare_arrivals(section, model, error) && check_stage_keys(section, error) &&
            locate_code(section, model, error) && copy_user_keys(section, &model->user, error);
@@ -114,6 +115,7 @@ void sf_model_free(sf_model *model) {
     free(model->name);
     free(model->profiles);
     free(model->profile_names);
+    free(model->batch_sizes);
     sf_steps_free(&model->steps);
     if (model->arrivals) free(model->arrivals->requests);
     free(model->arrivals);

@@ -10,12 +10,15 @@
 
 #include <sofrito/option.h>
 
+enum { SF_LARGEST_BATCH = 65536 };
+
 typedef struct sf_model {
     char *name;
     sf_profile *profiles;       // it owns the array, and borrows what they hold
-    const char **profile_names; // likewise; "" for a model that names none
+    const char **profile_names; // likewise; "" for a model that names no steps
     int32_t profile_count;
     sf_steps steps;
+    int64_t max_batch;
     int32_t *batch_sizes;   // by profile, rising; NULL if its jobs run one at a time
     int64_t batch_delay_ns; // how long its oldest job may wait for a full batch
     int32_t partition;      // of the workload's, from 1; 0 is the whole GPU

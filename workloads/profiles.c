@@ -1,9 +1,10 @@
 // Finds a model's profiles: supplied by its own code, read from files, or synthetic.
 #include "base/array.h"
 #include "base/shipped.h"
+#include "base/units.h"
 #include "database/recorded.h"
+#include "workloads/batching.h"
 #include "workloads/keys.h"
-#include "workloads/loader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,13 +13,30 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+// A shipped model has NAME.csv for a job on its own, and may have NAME-SIZE.csv.gz for batches.
+#define SIZED_SUFFIX ".csv.gz"
+
 // A file, else the shipped profile of that name.
-static char *find_profile(const sf_section *section, const sf_entry *entry, sf_error *error) {
+static char *find_profile(const sf_section *section, const sf_entry *entry, bool *shipped,
+                          sf_error *error) {
     char *path = sf_entry_path(section, entry, entry->value);
     if (!path) sf_no_memory(error);
-    if (!path || access(path, F_OK) == 0 || strpbrk(entry->value, "./")) return path;
+    *shipped = path && access(path, F_OK) != 0 && !strpbrk(entry->value, "./");
+    if (!*shipped) return path;
     free(path);
     return sf_shipped_named("profiles", entry->value, ".csv", error);
+}
+
+static char *find_sized_profile(const sf_section *section, const sf_entry *entry,
+                                const sf_model *model, int32_t index, sf_error *error) {
+    bool shipped;
+    char *path = find_profile(section, entry, &shipped, error);
+    if (!path || !shipped || !model->batch_sizes) return path;
+    char suffix[32];
+    snprintf(suffix, sizeof suffix, "-%d" SIZED_SUFFIX, model->batch_sizes[index]);
+    char *sized = sf_shipped_named("profiles", entry->value, suffix, &(sf_error){0});
+    if (sized) free(path);
+    return sized ? sized : path;
 }
 
 // Looking would use up a pipe.
@@ -37,22 +55,90 @@ static bool refuse_step(const sf_section *section, const char *name, sf_error *e
                      name, name);
 }
 
+bool sf_shipped_batch_sizes(const char *name, sf_settings *sizes, sf_error *error) {
+    glob_t paths;
+    if (!sf_shipped_list("profiles", SIZED_SUFFIX, &paths, error)) return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < paths.gl_pathc; i++) {
+        char *file = strrchr(paths.gl_pathv[i], '/') + 1, *dash = strrchr(file, '-');
+        if (!dash) continue;
+        *dash++ = '\0';
+        dash[strcspn(dash, ".")] = '\0';
+        if (strcmp(file, name) == 0) ok = sf_settings_put(sizes, dash, "", error);
+    }
+    globfree(&paths);
+    return ok;
+}
+
+static bool list_recorded_sizes(const char *path, const sf_section *section, sf_settings *sizes,
+                                sf_error *error) {
+    const sf_entry *other = sf_section_find(section, "profile_model");
+    int32_t *found, count;
+    bool ok =
+        sf_recorded_batch_sizes(path, other ? other->value : section->model, &found, &count, error);
+    for (int32_t i = 0; ok && i < count; i++)
+        ok = sf_settings_put(sizes, sf_real_text(found[i]).text, "", error);
+    free(found);
+    return ok;
+}
+
+// The batch sizes that `profile` gives, as keys.
+static bool list_sizes_of(const sf_section *section, const sf_entry *entry, sf_settings *sizes,
+                          sf_error *error) {
+    bool shipped;
+    char *path = find_profile(section, entry, &shipped, error);
+    bool ok = path;
+    if (ok && is_run_database(path))
+        ok = list_recorded_sizes(path, section, sizes, error);
+    else if (ok)
+        ok = sf_settings_put(sizes, "1", "", error) &&
+             (!shipped || sf_shipped_batch_sizes(entry->value, sizes, error));
+    free(path);
+    return ok || sf_blame(section, entry, error);
+}
+
+static bool fit_sizes_to_files(const sf_loader *loader, const sf_section *section,
+                               sf_model *model) {
+    sf_settings sizes = {0};
+    bool ok = true, has_files = false;
+    for (size_t i = 0; ok && i < section->count; i++) {
+        const sf_entry *entry = &section->entries[i];
+        const char *size = sf_after_prefix(entry->key, SF_PROFILE_PREFIX);
+        if (!size && strcmp(entry->key, "profile") != 0) continue;
+        has_files = true;
+        ok = size ? sf_settings_put(&sizes, size, "", loader->error)
+                  : list_sizes_of(section, entry, &sizes, loader->error);
+    }
+    ok = ok && (!has_files || sf_batching_fit(loader, section, &sizes, model));
+    sf_settings_free(&sizes);
+    return ok;
+}
+
+static bool choose_recorded(const sf_model *model, int32_t index, sf_settings *keys,
+                            sf_error *error) {
+    const char *name = model->profile_names[index];
+    return sf_settings_put(keys, "model", model->name, error) &&
+           (!*name || sf_settings_put(keys, "profile_name", name, error)) &&
+           (!model->batch_sizes ||
+            sf_settings_put(keys, "profile_batch", sf_real_text(model->batch_sizes[index]).text,
+                            error));
+}
+
 // A run database holds many profiles, so its reader is told which. Any other file holds one.
 static sf_profile *read_profile(const sf_loader *loader, const sf_section *section,
                                 const sf_model *model, int32_t index) {
     sf_error *error = loader->error;
     const sf_entry *entry = sf_profile_entry(section, model, index);
     const char *name = model->profile_names[index];
-    bool is_for_all = model->profile_count > 1 && strcmp(entry->key, "profile") == 0;
+    bool is_for_all = model->steps.use_count > 1 && strcmp(entry->key, "profile") == 0;
     sf_profile *profile = NULL;
     sf_settings keys = {0};
-    char *path = find_profile(section, entry, error);
+    char *path = find_sized_profile(section, entry, model, index, error);
     bool is_database = path && is_run_database(path);
     if (path && is_for_all && !is_database) {
         refuse_step(section, name, error);
     } else {
-        if (path && (!is_database || sf_settings_put(&keys, "model", model->name, error)) &&
-            (!is_database || !*name || sf_settings_put(&keys, "profile_name", name, error)) &&
+        if (path && (!is_database || choose_recorded(model, index, &keys, error)) &&
             sf_section_select(section, sf_profile_keys, &keys, error))
             profile = sf_inputs_profile(loader->inputs, path, &keys, loader->warnings, error);
         if (!profile) sf_blame(section, entry, error);
@@ -62,7 +148,9 @@ static sf_profile *read_profile(const sf_loader *loader, const sf_section *secti
     return profile;
 }
 
-static sf_profile *make_profile(const sf_loader *loader, const sf_section *section) {
+// Each job of a batch brings its own blocks to every kernel.
+static sf_profile *make_profile(const sf_loader *loader, const sf_section *section,
+                                int32_t batch_size) {
     sf_synthetic shape = {0};
     if (!sf_section_fill(section, sf_synthetic_keys, &shape, loader->error)) return NULL;
     if (!shape.block_ns) {
@@ -73,7 +161,7 @@ static sf_profile *make_profile(const sf_loader *loader, const sf_section *secti
     }
     sf_stage kernel = {.kind = SF_KERNEL,
                        .name = section->model,
-                       .blocks = shape.blocks,
+                       .blocks = shape.blocks * batch_size,
                        .threads = (int32_t)shape.threads,
                        .registers = (int32_t)shape.registers,
                        .shared_bytes = (int32_t)shape.shared_bytes,
@@ -94,10 +182,11 @@ static const char *how_to_get_profile(const sf_model *model) {
 const sf_entry *sf_profile_entry(const sf_section *section, const sf_model *model,
                                  int32_t profile) {
     if (model->supplied) return NULL;
+    sf_short_text size = sf_real_text(sf_batch_size(model, profile));
+    const char *own = *model->profile_names[profile] ? model->profile_names[profile] : size.text;
     for (size_t i = 0; i < section->count; i++) {
         const char *name = sf_after_prefix(section->entries[i].key, SF_PROFILE_PREFIX);
-        if (name && strcasecmp(name, model->profile_names[profile]) == 0)
-            return &section->entries[i];
+        if (name && strcasecmp(name, own) == 0) return &section->entries[i];
     }
     return sf_section_find(section, "profile");
 }
@@ -105,17 +194,16 @@ const sf_entry *sf_profile_entry(const sf_section *section, const sf_model *mode
 static const sf_profile *load_profile(const sf_loader *loader, const sf_section *section,
                                       sf_model *model, int32_t index) {
     sf_error *error = loader->error;
-    if (model->torch || model->plugin) {
+    if (model->supplied) {
         const sf_profile *profile = sf_inputs_supplied(loader->inputs, model, index, error);
         if (!profile)
             sf_blame(section, sf_section_find(section, model->torch ? "torch" : "plugin"), error);
-        model->supplied = profile && profile->stage_count > 0;
-        if (!profile || model->supplied) return profile;
+        return profile;
     }
     if (sf_profile_entry(section, model, index)) return read_profile(loader, section, model, index);
-    if (model->profile_count == 1 && sf_section_find_any(section, sf_synthetic_keys))
-        return make_profile(loader, section);
-    if (model->profile_count > 1 && !model->torch)
+    if (model->steps.use_count <= 1 && sf_section_find_any(section, sf_synthetic_keys))
+        return make_profile(loader, section, sf_batch_size(model, index));
+    if (model->steps.use_count > 1 && !model->torch)
         refuse_step(section, model->profile_names[index], error);
     else
         sf_refuse(section, NULL, error, "model \"%.200s\" has no profile; %s", model->name,
@@ -134,16 +222,27 @@ static void take_memory(sf_model *model) {
     if (!model->replica_bytes) model->replica_bytes = replica_bytes;
 }
 
-bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, sf_model *model) {
-    model->profile_count = (int32_t)sf_max(model->steps.use_count, 1);
-    if (model->plugin && model->profile_count > 1)
-        return sf_refuse(section, sf_section_find(section, "steps"), loader->error,
-                         "a plugin has one profile, so its steps can only be a count");
+static bool name_profiles(sf_model *model, sf_error *error) {
     model->profiles = calloc((size_t)model->profile_count, sizeof *model->profiles);
     model->profile_names = calloc((size_t)model->profile_count, sizeof *model->profile_names);
-    if (!model->profiles || !model->profile_names) return sf_no_memory(loader->error);
+    if (!model->profiles || !model->profile_names) return sf_no_memory(error);
     for (int32_t i = 0; i < model->profile_count; i++)
         model->profile_names[i] = model->steps.uses ? model->steps.uses[i].name : "";
+    return true;
+}
+
+bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, sf_model *model) {
+    if (model->plugin && model->steps.use_count > 1)
+        return sf_refuse(section, sf_section_find(section, "steps"), loader->error,
+                         "a plugin has one profile, so its steps can only be a count");
+    sf_supplier supplier = loader->inputs->supplier;
+    model->supplied = (model->torch || model->plugin) && supplier.supply &&
+                      (!supplier.takes || supplier.takes(supplier.context, model));
+    if (!model->batch_sizes)
+        model->profile_count = (int32_t)sf_max(model->steps.use_count, 1);
+    else if (!model->supplied && !fit_sizes_to_files(loader, section, model))
+        return false;
+    if (!name_profiles(model, loader->error)) return false;
     for (int32_t i = 0; i < model->profile_count; i++) {
         const sf_profile *profile = load_profile(loader, section, model, i);
         if (!profile) return false;

@@ -139,17 +139,23 @@ static bool refuse_unknown_model(const sf_sections *sections, const char *key, s
     return false;
 }
 
+static bool replace(sf_section *section, const char *key, const char *value, sf_error *error) {
+    sf_entry *old = sf_section_find(section, key);
+    if (old) sf_section_remove(section, old);
+    return !*value || sf_section_add(section, key, value, 0, error);
+}
+
 bool sf_sections_override(sf_sections *sections, const char *key, const char *value,
                           sf_error *error) {
-    sf_section *section = &sections->workload;
-    if (strchr(key, '.') && !(section = model_of_key(sections, key)))
-        return refuse_unknown_model(sections, key, error);
-    const char *own_key = section->model ? key + strlen(section->model) + 1 : key;
-    if (!sf_check_key(section->model, own_key, error))
-        return sf_fail_at(error, "%.200s=%.200s", key, value);
-    sf_entry *old = sf_section_find(section, own_key);
-    if (old) sf_section_remove(section, old);
-    return !*value || sf_section_add(section, own_key, value, 0, error);
+    sf_section *section = strchr(key, '.') ? model_of_key(sections, key) : &sections->workload;
+    const char *model = section ? section->model : "*";
+    if (!section && !sf_after_prefix(key, "*.")) return refuse_unknown_model(sections, key, error);
+    const char *own_key = model ? key + strlen(model) + 1 : key;
+    if (!sf_check_key(model, own_key, error)) return sf_fail_at(error, "%.200s=%.200s", key, value);
+    if (section) return replace(section, own_key, value, error);
+    for (size_t i = 0; i < sections->model_count; i++)
+        if (!replace(&sections->models[i], own_key, value, error)) return false;
+    return true;
 }
 
 static void free_section(sf_section *section) {

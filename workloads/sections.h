@@ -30,7 +30,7 @@ typedef struct sf_sections {
 // {0} and is to be freed after a failure too.
 bool sf_sections_read(sf_sections *sections, const char *path, const char *text, sf_error *error);
 
-// `key` is a [workload] key or MODEL.KEY. An empty value removes it.
+// `key` is a [workload] key, MODEL.KEY, or *.KEY for every model. An empty value removes it.
 bool sf_sections_override(sf_sections *sections, const char *key, const char *value,
                           sf_error *error);
 

@@ -1,7 +1,7 @@
 // Reads a model's `steps`, and lists the profiles that they need.
 #include "base/array.h"
+#include "workloads/batching.h"
 #include "workloads/keys.h"
-#include "workloads/loader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -147,7 +147,7 @@ static bool drop_unused_keys(sf_section *section, const sf_steps *steps, sf_erro
     for (size_t i = section->count; i-- > 0;) {
         sf_entry *entry = &section->entries[i];
         sf_suggestion suggestion = {.typed = step_of(entry)};
-        bool used = !suggestion.typed;
+        bool used = !suggestion.typed || (!own && sf_profile_key_size(entry->key));
         for (int32_t term = 0; !used && term < steps->term_count; term++) {
             used = after_step(entry, steps->terms[term].name);
             sf_suggest(&suggestion, steps->terms[term].name);

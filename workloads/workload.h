@@ -27,7 +27,7 @@ typedef struct sf_workload {
 } sf_workload;
 
 // `name` is a file or a shipped example. `overrides`, which may be NULL, holds [workload] keys and
-// MODEL.KEY; an unknown one is an error, and an empty value takes the key out of the file.
+// MODEL.KEY or *.KEY; an unknown one is an error, and an empty value takes the key out of the file.
 // After a failure there is nothing to free.
 bool sf_workload_load(const char *name, const sf_settings *overrides, sf_workload *workload,
                       const sf_warnings *warnings, sf_error *error);
@@ -38,6 +38,9 @@ bool sf_workload_load_from(sf_inputs *inputs, const char *name, const sf_setting
 
 // The model's index, or -1.
 int32_t sf_workload_find_model(const sf_workload *workload, const char *name);
+
+// Puts, as keys, the batch sizes at which the profile of this name ships.
+bool sf_shipped_batch_sizes(const char *name, sf_settings *sizes, sf_error *error);
 
 // Whether `key` belongs in [workload].
 bool sf_is_workload_key(const char *key);

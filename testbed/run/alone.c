@@ -9,6 +9,8 @@ static bool simulate(sf_dispatcher_config config, sf_model model, sf_phase phase
                      sf_error *error) {
     model.grain_ns = model.depth = 0;
     model.replicas = 1;
+    model.batch_delay_ns = 0;
+    if (model.batch_sizes) model.profile_count = 1;
     config.models = &model;
     config.model_count = 1;
     sf_arrival job = {.phase_count = 1, .source_row = -1, .phases = &phase};

@@ -69,6 +69,7 @@ static bool open_log(sf_run *run, const sf_setup *setup, const sf_runtime *runti
                 .profiles = models[i].profiles,
                 .profile_names = models[i].profile_names,
                 .profile_count = models[i].profile_count,
+                .batch_sizes = models[i].batch_sizes,
             };
         header.models = logged;
         bool threaded = destination.threaded || sf_runtime_backend(runtime)->live;

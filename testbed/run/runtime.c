@@ -75,13 +75,16 @@ static bool supply_profile(void *context, const sf_model *model, int32_t index, 
                            sf_error *error) {
     sf_runtime *runtime = context;
     sf_gpu_capture graphs;
-    if (!sf_runs_for_real(runtime->request, model)) return true;
     if (!capture(runtime, model, index, &graphs, error) ||
         !sf_gpu_profile(graphs.replicas[0].graph, profile, error))
         return false;
     profile->weights_bytes = graphs.weights_bytes;
     profile->replica_bytes = graphs.replica_bytes;
     return true;
+}
+
+static bool runs_for_real(void *runtime, const sf_model *model) {
+    return sf_runs_for_real(((sf_runtime *)runtime)->request, model);
 }
 
 static sf_backend *open_backend(const sf_setup *setup, const sf_device *device,
@@ -99,7 +102,8 @@ sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, 
         sf_no_memory(error);
         return NULL;
     }
-    runtime->inputs = (sf_inputs){{supply_profile, runtime}, setup->request->outside_jobs};
+    runtime->inputs =
+        (sf_inputs){{supply_profile, runtime, runs_for_real}, setup->request->outside_jobs};
     if (sf_device_load(setup->machine.device, &runtime->device, error))
         runtime->backend = open_backend(setup, &runtime->device, warnings, error);
     if (runtime->backend) return runtime;

@@ -14,14 +14,18 @@
 
 static bool supply_placeholder(void *context, const sf_model *model, int32_t index,
                                sf_profile *profile, sf_error *error) {
-    (void)index;
+    (void)context, (void)model, (void)index;
     sf_stage stage = {
         .kind = SF_KERNEL, .name = "", .duration_ns = SF_US, .blocks = 1, .threads = 1};
-    return (context && !sf_runs_for_real(context, model)) || sf_profile_add(profile, &stage, error);
+    return sf_profile_add(profile, &stage, error);
+}
+
+static bool runs_for_real(void *request, const sf_model *model) {
+    return !request || sf_runs_for_real(request, model);
 }
 
 sf_inputs sf_setup_inputs(const sf_run_request *request) {
-    return (sf_inputs){.supplier = {supply_placeholder, (void *)request},
+    return (sf_inputs){.supplier = {supply_placeholder, (void *)request, runs_for_real},
                        .arrivals_optional = request && request->outside_jobs};
 }
 
