@@ -38,7 +38,8 @@ typedef struct sf_device {
     int64_t register_unit;     // a warp's registers are rounded up to this
     int64_t shared_unit_bytes; // and a block's shared memory to this
     int64_t resident_kernels;
-    char *carveouts; // the sizes that an SM's shared memory can take, rising: "32KiB, 64KiB"
+    int64_t partition_unit; // a partition's SMs are a multiple of this; 0 or 1 for any number
+    char *carveouts;        // the sizes that an SM's shared memory can take, rising: "32KiB, 64KiB"
     int64_t carveout_bytes[SF_MAX_CARVEOUTS]; // the same as numbers; the last is the whole
     int64_t carveout_count;
 
@@ -151,6 +152,10 @@ int64_t sf_kernel_waves(const sf_device *device, const sf_stage *kernel);
 // A stage's time from its start to its end, alone on the device: its recorded duration if it has
 // one and no block times.
 int64_t sf_stage_alone_ns(const sf_device *device, const sf_stage *stage);
+
+// The part of these stages' time alone that is spent in real kernels with no confined times, whose
+// slowdown the simulator can only estimate.
+double sf_estimated_part(const sf_device *device, const sf_stage *stages, int32_t count);
 
 // A kernel alone on the device. It starts up, holding nothing. Its first wave starts once all its
 // blocks are dispatched, and each later wave takes the longer of `hold_ns` and its dispatch.

@@ -13,6 +13,8 @@
 #include <string.h>
 #include <strings.h>
 
+// The format rises only with a change that an older reader would misread. A new key needs none,
+// but it needs a default with which older files keep their meaning.
 enum { FORMAT = 1, MOST_BASES = 8 };
 
 static const char *const source_names[] = {
@@ -41,8 +43,8 @@ typedef struct reader {
 static bool read_format(reader *self, const char *value, sf_error *error) {
     int64_t format;
     if (!sf_parse_integer(value, &format, error)) return sf_fail_at(error, "format");
-    if (format != FORMAT)
-        return sf_bad_input(error, "this Sofrito reads devices of format %d, not %" PRId64 "%s",
+    if (format < 1 || format > FORMAT)
+        return sf_bad_input(error, "this Sofrito reads devices up to format %d, not %" PRId64 "%s",
                             FORMAT, format, format > FORMAT ? "; use a newer one" : "");
     self->has_format = true;
     return true;

@@ -39,6 +39,8 @@ const sf_option sf_device_keys[] = {
     BYTES(shared_unit_bytes, "shared_memory_unit", "128", "a block's is rounded up to this", 128,
           4096),
     COUNT(resident_kernels, "128", "kernels with blocks on the SMs at once", 1, 1024),
+    COUNT(partition_unit, "0", "a partition's SMs are a multiple of this; 0 for any number", 0,
+          SF_MAX_SMS),
     SF_OPTION(sf_device, carveouts, "carveouts", TEXT, "",
               "smaller sizes that an SM's shared memory can take"),
     BYTES(roomy_carveout_bytes, "roomy_carveout", "0", "up to this, an SM takes twice the need", 0,

@@ -109,3 +109,14 @@ int64_t sf_stage_alone_ns(const sf_device *device, const sf_stage *stage) {
                                     ? traced_blocks_ns(&timing, stage, places)
                                     : even_blocks_ns(&timing, stage->blocks, places));
 }
+
+double sf_estimated_part(const sf_device *device, const sf_stage *stages, int32_t count) {
+    double estimated_ns = 0, all_ns = 0;
+    for (const sf_stage *stage = stages; stage < stages + count; stage++) {
+        double ns = (double)sf_stage_alone_ns(device, stage);
+        all_ns += ns;
+        if (stage->kind == SF_KERNEL && stage->block_ns == 0 && !stage->confined)
+            estimated_ns += ns;
+    }
+    return all_ns > 0 ? estimated_ns / all_ns : 0;
+}

@@ -12,17 +12,32 @@ bool sf_profile_add(sf_profile *profile, const sf_stage *stage, sf_error *error)
         return sf_no_memory(error);
     char *name = strdup(stage->name ? stage->name : "");
     int64_t *trace = stage->block_trace_ns ? calloc((size_t)stage->blocks, sizeof *trace) : NULL;
-    if (!name || (stage->block_trace_ns && !trace)) {
+    sf_confined_times *confined = stage->confined ? malloc(sizeof *confined) : NULL;
+    if (!name || (stage->block_trace_ns && !trace) || (stage->confined && !confined)) {
         free(name);
         free(trace);
+        free(confined);
         return sf_no_memory(error);
     }
     if (trace) memcpy(trace, stage->block_trace_ns, (size_t)stage->blocks * sizeof *trace);
+    if (confined) *confined = *stage->confined;
     sf_stage *copy = &profile->stages[profile->stage_count++];
     *copy = *stage;
     copy->name = name;
     copy->block_trace_ns = trace;
+    copy->confined = confined;
     return true;
+}
+
+// A sum, since their order means nothing.
+static uint64_t hash_confined(const sf_confined_times *confined) {
+    uint64_t sum = 0;
+    for (const sf_confined_time *time = confined->items; time < confined->items + confined->count;
+         time++) {
+        uint64_t hash = sf_hash_integer(SF_HASH_START, 2 * (int64_t)time->sms + time->beside_copy);
+        sum += sf_hash_integer(hash, time->duration_ns);
+    }
+    return sum;
 }
 
 uint64_t sf_profile_hash(const sf_profile *profile) {
@@ -36,6 +51,7 @@ uint64_t sf_profile_hash(const sf_profile *profile) {
             hash = sf_hash_integer(hash, fields[field]);
         for (int64_t block = 0; stage->block_trace_ns && block < stage->blocks; block++)
             hash = sf_hash_integer(hash, stage->block_trace_ns[block]);
+        if (stage->confined) hash = sf_hash_integer(hash, (int64_t)hash_confined(stage->confined));
     }
     return hash;
 }
@@ -44,6 +60,7 @@ void sf_profile_free(sf_profile *profile) {
     for (int32_t i = 0; i < profile->stage_count; i++) {
         free((void *)profile->stages[i].name);
         free((void *)profile->stages[i].block_trace_ns);
+        free((void *)profile->stages[i].confined);
     }
     free(profile->stages);
     free(profile->recorded_on);

@@ -17,8 +17,29 @@ typedef struct writer {
     FILE *file;
     const sf_profile *profile; // empty if the job comes from a timeline
     bool has_block_traces;
+    sf_confined_times confined_columns;
     sf_profile_totals *totals;
 } writer;
+
+static const sf_confined_time *find_confined(const sf_confined_times *confined,
+                                             const sf_confined_time *like) {
+    for (int32_t i = 0; confined && i < confined->count; i++)
+        if (confined->items[i].sms == like->sms &&
+            confined->items[i].beside_copy == like->beside_copy)
+            return &confined->items[i];
+    return NULL;
+}
+
+static bool add_confined_columns(sf_confined_times *columns, const sf_confined_times *confined,
+                                 sf_error *error) {
+    for (int32_t i = 0; confined && i < confined->count; i++) {
+        if (find_confined(columns, &confined->items[i])) continue;
+        if (columns->count == SF_MAX_CONFINED)
+            return sf_bad_input(error, "the stages were measured in over %d ways", SF_MAX_CONFINED);
+        columns->items[columns->count++] = confined->items[i];
+    }
+    return true;
+}
 
 static bool write_header(void *context, const char *recorded_on, sf_error *error) {
     (void)error;
@@ -31,6 +52,11 @@ static bool write_header(void *context, const char *recorded_on, sf_error *error
         fprintf(w->file, "# " SF_PROFILE_REPLICA_LABEL " %" PRId64 "\n", w->profile->replica_bytes);
     fputs("kind,duration_ns,blocks,threads,registers,shared_bytes,block_ns,bytes,direction,name",
           w->file);
+    for (int32_t i = 0; i < w->confined_columns.count; i++) {
+        const sf_confined_time *column = &w->confined_columns.items[i];
+        fprintf(w->file, "," SF_CONFINED_PREFIX "%d%s", column->sms,
+                column->beside_copy ? SF_CONFINED_SUFFIX : "");
+    }
     fputs(w->has_block_traces ? ",block_trace_ns\n" : "\n", w->file);
     return true;
 }
@@ -61,6 +87,12 @@ static bool write_stage(void *context, const sf_stage *stage, sf_error *error) {
                 stage->kind == SF_COPY ? sf_direction_names[stage->direction] : "");
     }
     write_name(w->file, stage->name);
+    for (int32_t i = 0; i < w->confined_columns.count; i++) {
+        const sf_confined_time *time =
+            find_confined(stage->confined, &w->confined_columns.items[i]);
+        fputc(',', w->file);
+        if (time) fprintf(w->file, "%" PRId64, time->duration_ns);
+    }
     if (w->has_block_traces) fputc(',', w->file);
     for (int64_t i = 0; stage->block_trace_ns && i < stage->blocks; i++)
         fprintf(w->file, "%s%" PRId64, i ? " " : "", stage->block_trace_ns[i]);
@@ -77,9 +109,12 @@ bool sf_profile_csv_write(const sf_trace *trace, const char *path, sf_profile_to
     sf_output output;
     if (!sf_output_open(path, &output, error)) return false;
     writer w = {output.file, &trace->profile, .totals = totals};
-    for (int32_t i = 0; i < trace->profile.stage_count; i++)
+    bool ok = true;
+    for (int32_t i = 0; ok && i < trace->profile.stage_count; i++) {
         w.has_block_traces |= trace->profile.stages[i].block_trace_ns != NULL;
-    bool ok = sf_trace_job(trace, &(sf_job_sink){write_header, write_stage, &w}, error);
+        ok = add_confined_columns(&w.confined_columns, trace->profile.stages[i].confined, error);
+    }
+    ok = ok && sf_trace_job(trace, &(sf_job_sink){write_header, write_stage, &w}, error);
     return sf_output_close(&output, ok, error);
 }
 

@@ -10,6 +10,10 @@
 #define SF_PROFILE_WEIGHTS_LABEL "weights:"
 #define SF_PROFILE_REPLICA_LABEL "replica memory:"
 
+// A confined time's column is the prefix, its SMs, and the suffix if it ran beside the copy.
+#define SF_CONFINED_PREFIX "ns_on_"
+#define SF_CONFINED_SUFFIX "_beside_copy"
+
 // Raised only by a change that an older reader would misread. A new column needs none.
 enum { SF_PROFILE_VERSION = 1 };
 

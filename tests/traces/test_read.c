@@ -69,6 +69,23 @@ static void a_written_profile_keeps_its_hash_and_gpu(void **state) {
     }
 }
 
+static void a_profile_keeps_its_times_on_fewer_sms(void **state) {
+    (void)state;
+    sf_profile source = read_profile(
+        scratch_file("confined.csv", "blocks,threads,duration_ns,ns_on_64,ns_on_64_beside_copy\n"
+                                     "4,128,100,,\n4,128,100,150,400\n"));
+    sf_error error;
+    require_ok(sf_profile_write(&source, scratch_path("copy.csv"), &error), error);
+    sf_profile copy = read_profile(scratch_path("copy.csv"));
+    const sf_confined_times *confined = copy.stages[1].confined;
+    require(!copy.stages[0].confined && confined && confined->count == 2);
+    require(confined->items[0].sms == 64 && !confined->items[0].beside_copy);
+    require(confined->items[1].duration_ns == 400 && confined->items[1].beside_copy);
+    assert_int_equal(sf_profile_hash(&copy), sf_profile_hash(&source));
+    sf_profile_free(&source);
+    sf_profile_free(&copy);
+}
+
 static void a_profile_holds_block_times(void **state) {
     (void)state;
     sf_profile profile = read_profile(DATA "profile.csv");
@@ -161,6 +178,7 @@ int main(void) {
         cmocka_unit_test(nsight_megabytes_are_decimal_and_nvprof_kilobytes_binary),
         cmocka_unit_test(rocm_kernels_take_their_grid_from_the_launch),
         cmocka_unit_test(a_written_profile_keeps_its_hash_and_gpu),
+        cmocka_unit_test(a_profile_keeps_its_times_on_fewer_sms),
         cmocka_unit_test(a_profile_holds_block_times),
         cmocka_unit_test(a_count_of_blocks_is_not_a_block_time_in_seconds),
         cmocka_unit_test(requests_are_ordered_by_start_with_ties_in_file_order),

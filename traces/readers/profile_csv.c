@@ -7,6 +7,7 @@
 #include "traces/profile_csv.h"
 #include "traces/text/names.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -38,6 +39,8 @@ typedef struct reading {
     sf_profile *profile;
     sf_sheet *sheet;
     int at[COLUMN_COUNT], scale[KIND];
+    sf_confined_times confined_columns;
+    int confined_at[SF_MAX_CONFINED];
     int64_t *block_trace_ns;
     size_t capacity;
     int64_t total_ns, without_registers;
@@ -112,15 +115,32 @@ static bool read_transfer(reading *r, sf_stage *stage, sf_error *error) {
     return ok;
 }
 
+static bool read_confined(reading *r, sf_confined_times *confined, sf_error *error) {
+    for (int32_t i = 0; i < r->confined_columns.count; i++) {
+        int at = r->confined_at[i];
+        if (!*sf_sheet_text(r->sheet, at)) continue;
+        sf_confined_time *time = &confined->items[confined->count++];
+        *time = r->confined_columns.items[i];
+        if (!sf_sheet_whole(r->sheet, at, &time->duration_ns, error)) return false;
+        if (time->duration_ns < 0 || time->duration_ns > LONGEST_STAGE_NS)
+            return sf_bad_input(error, "%s: %s is impossible", sf_sheet_name(r->sheet, at),
+                                sf_sheet_text(r->sheet, at));
+    }
+    return true;
+}
+
 static bool read_row(void *context, sf_sheet *sheet, sf_error *error) {
     reading *r = context;
     int kind = SF_KERNEL;
     if (r->at[KIND] != SF_NO_COLUMN && !read_word(r, KIND, sf_stage_kind_names, &kind, error))
         return false;
     sf_stage stage = {(sf_stage_kind)kind, sf_sheet_text(sheet, r->at[NAME])};
+    sf_confined_times confined = {0};
     if (!read_number(r, DURATION, 0, SF_TIME_LIMIT_NS - r->total_ns, &stage.duration_ns, error) ||
-        !(kind == SF_KERNEL ? read_kernel : read_transfer)(r, &stage, error))
+        !(kind == SF_KERNEL ? read_kernel : read_transfer)(r, &stage, error) ||
+        !read_confined(r, &confined, error))
         return false;
+    stage.confined = confined.count > 0 ? &confined : NULL;
     if (!has(r, DURATION) && !stage.block_ns && !stage.block_trace_ns)
         return sf_bad_input(error, "the stage needs a duration_ns, or as a kernel a block_ns");
     if (r->profile->stage_count == SF_MOST_RECORDS)
@@ -177,10 +197,37 @@ static bool read_preamble(const char *preamble, sf_profile *profile, sf_error *e
     return true;
 }
 
+static bool names_confined(const char *name, sf_confined_time *time) {
+    size_t length = strlen(SF_CONFINED_PREFIX);
+    if (strncasecmp(name, SF_CONFINED_PREFIX, length) != 0 || !isdigit((unsigned char)name[length]))
+        return false;
+    char *rest;
+    long sms = strtol(name + length, &rest, 10);
+    *time = (sf_confined_time){(int32_t)sf_min(sms, INT32_MAX),
+                               strcasecmp(rest, SF_CONFINED_SUFFIX) == 0};
+    return sms > 0 && (!*rest || time->beside_copy);
+}
+
+static bool find_confined_columns(reading *r, sf_error *error) {
+    sf_confined_times *columns = &r->confined_columns;
+    for (int i = 0; (size_t)i < r->sheet->header.count; i++) {
+        sf_confined_time time;
+        if (!names_confined(sf_sheet_name(r->sheet, i), &time)) continue;
+        if (!sf_sheet_check_unique(r->sheet, i, error)) return false;
+        if (columns->count == SF_MAX_CONFINED)
+            return sf_bad_input(
+                error, "more than %d columns start with " SF_CONFINED_PREFIX "; leave some out",
+                SF_MAX_CONFINED);
+        r->confined_at[columns->count] = i;
+        columns->items[columns->count++] = time;
+    }
+    return true;
+}
+
 static void warn_of_unknown_columns(const reading *r, const sf_warnings *warnings) {
     for (int i = 0; (size_t)i < r->sheet->header.count; i++) {
         sf_suggestion suggestion = {.typed = sf_sheet_name(r->sheet, i)};
-        bool known = !*suggestion.typed;
+        bool known = !*suggestion.typed || names_confined(suggestion.typed, &(sf_confined_time){0});
         for (int c = 0; c < COLUMN_COUNT; c++) {
             known |= r->at[c] == i;
             if (c >= KIND && r->at[c] == SF_NO_COLUMN && strnlen(suggestion.typed, 100) < 100)
@@ -202,6 +249,7 @@ static bool read_profile(sf_trace_file *file, sf_trace *trace, sf_error *error) 
             (c < KIND && !sf_sheet_check_one_unit(r.sheet, column_names[c], error)))
             return false;
     }
+    if (!find_confined_columns(&r, error)) return false;
     warn_of_unknown_columns(&r, &trace->warnings);
     bool ok = sf_sheet_each(r.sheet, read_row, &r, error);
     free(r.block_trace_ns);
