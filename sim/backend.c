@@ -5,21 +5,13 @@
 
 #include <stdlib.h>
 
-typedef enum kernel_model { REAL_KERNELS, STAND_INS } kernel_model;
-
-typedef struct options {
-    int kernels;
-    double jitter;
-    bool vectorise;
-} options;
-
 const sf_option sf_sim_options[] = {
-    SF_OPTION(options, kernels, "kernels", CHOICE, "real",
+    SF_OPTION(sf_sim_choices, kernels, "kernels", CHOICE, "real",
               "real kernels slow each other; stand-ins only spin",
               .choices = (const char *const[]){"real", "stand-in", NULL}),
-    SF_OPTION(options, jitter, "jitter", REAL, "0",
+    SF_OPTION(sf_sim_choices, jitter, "jitter", REAL, "0",
               "standard deviation of each stage's time, as a part of it; the mean stays", .max = 1),
-    SF_OPTION(options, vectorise, "vectorise", FLAG, "yes",
+    SF_OPTION(sf_sim_choices, vectorise, "vectorise", FLAG, "yes",
               "use AVX2 where there is any; the results are the same"),
     {0},
 };
@@ -29,7 +21,7 @@ typedef struct simulator {
     const sf_device *device;
     int32_t connections;
     int64_t seed;
-    options options;
+    sf_sim_choices options;
 
     const sf_plan *plan;
     sf_sim_stage *stages; // of all the programs
@@ -51,7 +43,7 @@ static bool prepare_program(simulator *sim, int32_t index, sf_error *error) {
         if (!sf_device_check_stage(sim->device, stage, error))
             return sf_bad_input(error, "model \"%s\" %s", program->model_name, error->message);
         sim->stages[sim->first_stages[index] + (size_t)i] =
-            sf_sim_stage_of(sim->device, stage, sim->options.kernels == STAND_INS);
+            sf_sim_stage_of(sim->device, stage, sim->options.kernels == SF_SIM_STAND_INS);
     }
     return true;
 }
@@ -86,12 +78,17 @@ static bool start(sf_backend *backend, sf_event_sink sink, sf_error *error) {
     };
     sf_card_close(sim->card);
     sim->card = sf_card_open(&config, error);
-    sim->now_ns = 0;
+    sim->now_ns = backend->host_busy_ns = 0;
     return sim->card != NULL;
 }
 
 static int64_t now_ns(sf_backend *backend) {
     return own(backend)->now_ns;
+}
+
+static void spend(simulator *sim, int64_t ns) {
+    sim->now_ns += ns;
+    sim->backend.host_busy_ns += ns;
 }
 
 static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error) {
@@ -103,9 +100,9 @@ static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error)
         &sim->stages[sim->first_stages[slice->program] + (size_t)cut.first_stage];
     // A lone stand-in writes its own flag.
     bool quiet = slice->quiet || (cut.stages == 1 && stages->spins);
-    sim->now_ns += cut.stages > 1 ? device->graph_launch_ns
-                   : quiet        ? device->quiet_launch_ns
-                                  : device->launch_ns;
+    spend(sim, cut.stages > 1 ? device->graph_launch_ns
+               : quiet        ? device->quiet_launch_ns
+                              : device->launch_ns);
     sf_sim_launch launched = {
         .stages = stages,
         .stage_count = cut.stages,
@@ -114,6 +111,7 @@ static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error)
                                     device->stream_priorities - 1),
         .arrival_ns = sim->now_ns + device->launch_latency_ns,
         .quiet = quiet,
+        .withheld = slice->quiet,
         .ticket = slice->ticket,
         .job = slice->job,
         .step = slice->step,
@@ -125,8 +123,12 @@ static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error)
 }
 
 static bool flush(sf_backend *backend, int32_t stream, sf_error *error) {
-    (void)backend, (void)stream, (void)error;
-    return true;
+    simulator *sim = own(backend);
+    const sf_device *device = sim->device;
+    spend(sim, sf_max(device->launch_ns - device->quiet_launch_ns, 0));
+    sf_sim_launch signal = {.stream = stream,
+                            .arrival_ns = sim->now_ns + device->launch_latency_ns};
+    return sf_card_launch(sim->card, &signal, error);
 }
 
 static bool wait_for_slices(sf_backend *backend, int64_t until_ns, const int32_t **tickets,
@@ -135,7 +137,9 @@ static bool wait_for_slices(sf_backend *backend, int64_t until_ns, const int32_t
     until_ns = sf_max(until_ns, sim->now_ns);
     if (!sf_card_run(sim->card, sim->now_ns, until_ns, error)) return false;
     int64_t woken_ns = sf_clamp(sf_card_seen_ns(sim->card), sim->now_ns, until_ns);
-    if (woken_ns == SF_NEVER) return sf_fail(error, "waited for a slice with none in flight");
+    if (woken_ns == SF_NEVER)
+        return sf_fail(error,
+                       "the run hangs: it waits for a slice, and none in flight will signal");
     sim->now_ns = woken_ns;
     for (*count = 0; sf_card_seen_ns(sim->card) <= sim->now_ns; ++*count) {
         if (!SF_RESERVE(sim->tickets, sim->ticket_capacity, *count + 1)) return sf_no_memory(error);
@@ -162,7 +166,7 @@ static void close_backend(sf_backend *backend) {
     free(sim);
 }
 
-static bool read_options(const sf_settings *values, options *result, sf_error *error) {
+static bool read_options(const sf_settings *values, sf_sim_choices *result, sf_error *error) {
     if (!sf_options_reset(sf_sim_options, result, error)) return false;
     for (size_t i = 0; values && i < values->count; i++) {
         const sf_setting *setting = &values->items[i];
@@ -190,7 +194,10 @@ sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error) {
         sf_bad_input(error, "connections: %d is too small; the least is 1", config->connections);
         return NULL;
     }
-    if (!read_options(config->options, &settled.options, error)) return NULL;
+    if (config->choices)
+        settled.options = *config->choices;
+    else if (!read_options(config->options, &settled.options, error))
+        return NULL;
     simulator *sim = malloc(sizeof *sim);
     if (!sim) {
         sf_no_memory(error);

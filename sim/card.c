@@ -64,7 +64,10 @@ static bool begin_stage(sf_card *card, sf_sim_slice *slice, int64_t begin_ns, sf
 
 static bool drain(sf_card *card, sf_hardware_queue *queue, sf_error *error) {
     for (sf_sim_slice *slice; (slice = sf_queues_next(&card->queues, queue));)
-        if (!begin_stage(card, slice, queue->clock_ns, error)) return false;
+        if (!(slice->launch.stage_count > 0
+                  ? begin_stage(card, slice, queue->clock_ns, error)
+                  : set_timer(card, slice, SF_TIMER_SIGNAL, queue->clock_ns, error)))
+            return false;
     return true;
 }
 
@@ -99,11 +102,25 @@ static bool log_stage(sf_card *card, const sf_sim_slice *slice, sf_error *error)
     return card->sink.put(card->sink.context, &event, error);
 }
 
+static void report(sf_card *card, sf_slice_list *ended) {
+    while (ended->first) {
+        sf_sim_slice *slice = sf_slice_list_pop(ended);
+        slice->seen_ns = card->now_ns + card->device->signal_ns;
+        card->until_ns = sf_clamp(slice->seen_ns, card->from_ns, card->until_ns);
+        sf_slice_list_push(&card->completed, slice);
+    }
+}
+
 static bool end_slice(sf_card *card, sf_sim_slice *slice, sf_error *error) {
-    slice->seen_ns = card->now_ns + card->device->signal_ns;
-    card->until_ns = sf_clamp(slice->seen_ns, card->from_ns, card->until_ns);
-    sf_slice_list_push(&card->completed, slice);
-    return drain(card, sf_queues_end(&card->queues, slice, card->now_ns), error);
+    sf_hardware_queue *queue = sf_queues_end(&card->queues, slice, card->now_ns);
+    sf_slice_list *withheld = &card->queues.streams[slice->launch.stream].withheld;
+    bool signals = !slice->launch.withheld;
+    if (slice->launch.stage_count > 0)
+        sf_slice_list_push(withheld, slice);
+    else
+        sf_slab_give(&card->slices, slice);
+    if (signals) report(card, withheld);
+    return drain(card, queue, error);
 }
 
 static bool end_stage(sf_card *card, sf_sim_slice *slice, sf_error *error) {
@@ -154,6 +171,7 @@ static bool handle(sf_card *card, sf_timer *timer, sf_error *error) {
         return !ended || end_stage(card, ended, error);
     }
     sf_sim_slice *slice = SF_OWNER(timer, sf_sim_slice, timer);
+    if (timer->kind == SF_TIMER_SIGNAL) return end_slice(card, slice, error);
     return timer->kind == SF_TIMER_STAGE_READY ? start_stage(card, slice, error)
                                                : end_stage(card, slice, error);
 }

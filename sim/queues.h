@@ -15,6 +15,7 @@ typedef struct sf_hardware_queue {
 typedef struct sf_stream {
     int64_t slices;           // that have not ended
     sf_hardware_queue *queue; // of those
+    sf_slice_list withheld;   // ended, and not yet reported
     bool busy;
     int64_t free_ns; // its next slice begins no earlier
 } sf_stream;

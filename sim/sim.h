@@ -5,14 +5,23 @@
 #include "base/settings.h"
 #include "policies/core/backend.h"
 
-// The names, defaults and help of the backend's own options. Their KEY is `sim.NAME`.
+enum { SF_SIM_REAL_KERNELS, SF_SIM_STAND_INS };
+
+typedef struct sf_sim_choices {
+    int kernels;
+    double jitter;
+    bool vectorise;
+} sf_sim_choices;
+
+// The backend's own options, which fill an sf_sim_choices. Their KEY is `sim.NAME`.
 extern const sf_option sf_sim_options[];
 
 typedef struct sf_sim_config {
-    const sf_device *device;    // outlives the backend
-    int32_t connections;        // hardware queues
-    const sf_settings *options; // values for sf_sim_options, or NULL
-    int64_t seed;               // of the jitter
+    const sf_device *device;       // outlives the backend
+    int32_t connections;           // hardware queues
+    const sf_settings *options;    // values for sf_sim_options, or NULL
+    int64_t seed;                  // of the jitter
+    const sf_sim_choices *choices; // in place of `options`; NULL for the defaults
 } sf_sim_config;
 
 sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error);

@@ -27,10 +27,11 @@ sf_sim_stage sf_sim_stage_of(const sf_device *device, const sf_stage *stage, boo
 
 typedef struct sf_sim_launch {
     const sf_sim_stage *stages; // they outlive the slice
-    int32_t stage_count;        // at least 1
+    int32_t stage_count;        // 0 for a signal on its own, which has no ticket
     int32_t stream, priority;
     int64_t arrival_ns; // at the GPU
     bool quiet;         // no signal follows it in its queue
+    bool withheld;      // nor does it signal by itself: the host hears of it with a later slice
     int32_t ticket;
 
     // What its rows say, and which it has.

@@ -113,6 +113,7 @@ struct sf_backend {
     bool live;             // its clock is the wall's
     const char *execution; // sim, stand-in, real or mixed; known after `prepare`
     const char *gpu;       // the card's name, or NULL
+    int64_t host_busy_ns;  // what launches have cost a simulated host since `start`
 };
 
 #endif

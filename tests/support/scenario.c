@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define LAST_NS (INT64_C(1) << 50)
+
 static bool keep_row(void *context, const sf_event *event, sf_error *error) {
     (void)error;
     scenario_result *result = context;
@@ -57,6 +59,14 @@ static void launch_all(const scenario *played, const sf_plan *plan, sf_backend *
                             .quiet = slice->quiet,
                             .logged = true};
         require_ok(backend->ops->launch(backend, &launch, &error), error);
+    }
+    for (int32_t i = 0; i < played->slice_count; i++) {
+        const scenario_slice *slice = &played->slices[i];
+        if (!slice->quiet) continue;
+        // After all else, so that the signals delay no slice.
+        while (backend->ops->now_ns(backend) < LAST_NS) seen += wait_once(backend, LAST_NS, result);
+        int32_t stream = plan->stream_groups[slice->priority].first + slice->stream;
+        require_ok(backend->ops->flush(backend, stream, &error), error);
     }
     while (seen < played->slice_count) seen += wait_once(backend, SF_NEVER, result);
 }
