@@ -104,7 +104,8 @@ sf_client_status sf_client_submit(sf_client *client, sf_client_job *job) {
     if (!slot || slot->state != SLOT_HELD || !has_steps(client, slot)) return SF_CLIENT_MISUSE;
     if (sf_client_failure(client)) return SF_CLIENT_GONE;
     sf_job_request request = {(uint32_t)(slot - client->slots), (uint32_t)job->model};
-    if (sf_rings_request(&client->rings, request)) sf_link_wake_server(&client->link);
+    if (sf_rings_request(&client->rings, request, sf_clock_ns()))
+        sf_link_wake_server(&client->link);
     slot->state = SLOT_SUBMITTED;
     job->outcome = SF_CLIENT_PENDING;
     enlist(client, slot, SPIN_AFTER_SUBMISSION_NS);

@@ -69,7 +69,13 @@ typedef struct sf_control {
     alignas(64) _Atomic uint32_t server_sleeps;
     _Atomic uint32_t service;     // an sf_service
     char reason[SF_REASON_BYTES]; // set before SF_CLOSED_FOR_GOOD
+    // The offset of an int64_t for each entry of the ring of requests: when it was submitted, on
+    // sf_clock_ns. Either side may predate this: a server then leaves the offset 0, and a client
+    // the times.
+    uint64_t submission_times;
 } sf_control;
+
+_Static_assert(sizeof(sf_control) == 1280, "a new member must fit in the padding of version 1");
 
 typedef struct sf_job_request {
     uint32_t slot, model;

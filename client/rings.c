@@ -9,9 +9,12 @@
 #include <unistd.h>
 
 sf_rings sf_rings_at(char *memory, const sf_layout *layout) {
+    sf_control *control = (void *)memory;
     return (sf_rings){
-        .control = (void *)memory,
+        .control = control,
         .requests = (void *)(memory + layout->requests),
+        .submission_times =
+            control->submission_times ? (void *)(memory + control->submission_times) : NULL,
         .notices = (void *)(memory + layout->notices),
         .capacity = layout->capacity,
     };
@@ -22,8 +25,10 @@ static bool claim_wake(_Atomic uint32_t *sleeps) {
     return atomic_load(sleeps) && atomic_exchange(sleeps, 0);
 }
 
-bool sf_rings_request(sf_rings *rings, sf_job_request request) {
-    rings->requests[rings->put & (rings->capacity - 1)] = request;
+bool sf_rings_request(sf_rings *rings, sf_job_request request, int64_t now_ns) {
+    uint32_t index = rings->put & (rings->capacity - 1);
+    rings->requests[index] = request;
+    if (rings->submission_times) rings->submission_times[index] = now_ns;
     atomic_store(&rings->control->requests, ++rings->put);
     return claim_wake(&rings->control->server_sleeps);
 }

@@ -13,17 +13,19 @@
 typedef struct sf_rings {
     sf_control *control;
     volatile sf_job_request *requests;
+    volatile int64_t *submission_times; // or NULL
     sf_notice *notices;
     uint32_t capacity;
     uint32_t put, taken; // by this side; they wrap around
 } sf_rings;
 
+// The server calls it before the client has the memory.
 sf_rings sf_rings_at(char *memory, const sf_layout *layout);
 
 // The client's side.
 
 // Gives whether the server sleeps, and must be woken through the socket.
-bool sf_rings_request(sf_rings *rings, sf_job_request request);
+bool sf_rings_request(sf_rings *rings, sf_job_request request, int64_t now_ns);
 
 // False if there is none.
 bool sf_rings_take_notice(sf_rings *rings, sf_notice *notice);
@@ -35,6 +37,14 @@ void sf_rings_sleep(sf_rings *rings, int64_t timeout_ns);
 
 static inline uint32_t sf_rings_requests_waiting(const sf_rings *rings) {
     return atomic_load(&rings->control->requests) - rings->taken;
+}
+
+// When the next request says that it was submitted, or INT64_MAX if it does not say.
+static inline int64_t sf_rings_next_submitted_ns(const sf_rings *rings) {
+    uint32_t index = rings->taken & (rings->capacity - 1);
+    __builtin_prefetch((const void *)&rings->requests[index]);
+    int64_t time_ns = rings->submission_times[index];
+    return time_ns ? time_ns : INT64_MAX;
 }
 
 // Copies the request, which the client can then change no more.

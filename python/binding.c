@@ -1,7 +1,7 @@
 // What the Python package calls besides <sofrito/scheduler.h>. sofrito/_library.py mirrors it.
 #include "cli/cli.h"
 #include "cli/run_options.h"
-#include "serve/scheduler.h"
+#include "serve/in_process/scheduler.h"
 
 // Fills `capture` last of all, or else `error`.
 typedef void python_capture(const char *name, const char *torch, const char *input,

@@ -55,7 +55,7 @@ typedef struct sf_client_job {
     // Of its last submission, once a wait has given the outcome:
     sf_client_status outcome; // MISUSE if there was none
     int64_t number;           // in the server's run
-    int64_t latency_ns;       // from when the server saw it until the server saw it end
+    int64_t latency_ns;       // from its submission until the server saw it end
     int64_t first_step_ns;    // likewise, until its first step ended; or -1
 } sf_client_job;
 

@@ -1,6 +1,9 @@
 // Schedules a program's own jobs, with the dispatcher and the policies of `sofrito run`.
 // Link with libsofrito. Any thread submits jobs, one thread at a time collects their outcomes, and
 // a thread of the scheduler's own dispatches: it spins while there are jobs, and else sleeps.
+//
+// A struct that starts with its `size` is accepted at the size that any release gave it. One from a
+// later release is accepted too, while its new members are 0. The other structs never change.
 #ifndef SOFRITO_SCHEDULER_H
 #define SOFRITO_SCHEDULER_H
 
@@ -51,7 +54,7 @@ typedef enum sf_admission {
     SF_ADMITTED,
     SF_QUEUE_FULL,     // collect some outcomes, and try again
     SF_STOPPED,        // by sf_scheduler_stop, or by a failure
-    SF_BAD_SUBMISSION, // its size, model or choices are wrong
+    SF_BAD_SUBMISSION, // its size, model or choices are wrong, or it would take decades
 } sf_admission;
 
 typedef enum sf_ending {

@@ -52,6 +52,10 @@ bool sf_dispatcher_start(sf_dispatcher *dispatcher, sf_event_sink sink, sf_finis
 bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, void *payload,
                           void *cookie, sf_error *error);
 
+// Whether a job of the model could take these steps. Any thread may ask.
+bool sf_dispatcher_check_phases(const sf_dispatcher *dispatcher, int32_t model_index,
+                                const sf_phase *phases, int32_t count, sf_error *error);
+
 // Numbers a job that a full queue turns away, and logs it. Neither the policy nor the hook is told.
 bool sf_dispatcher_reject(sf_dispatcher *dispatcher, const sf_arrival *arrival, sf_error *error);
 

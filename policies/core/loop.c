@@ -2,6 +2,7 @@
 
 static bool drive(sf_dispatcher *dispatcher, const sf_job_source *source, sf_error *error) {
     void *context = source->hook.context;
+    if (source->begin && !source->begin(context, error)) return false;
     while (!source->stop || !atomic_load_explicit(source->stop, memory_order_relaxed)) {
         bool acted;
         if (!source->submit_due(context, error) || !sf_dispatcher_decide(dispatcher, &acted, error))

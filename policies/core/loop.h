@@ -19,6 +19,9 @@ typedef struct sf_job_source {
     // finished. The run ends when it gives SF_NEVER and no job is open.
     int64_t (*next_ns)(void *context);
 
+    // Optional: the dispatcher's clock has started.
+    bool (*begin)(void *context, sf_error *error);
+
     // Optional: the run is over. `failure` says why, or is NULL if all went well. It is called
     // before the backend is finished and the jobs that are left are failed, which may take seconds.
     void (*end)(void *context, const sf_error *failure);

@@ -44,8 +44,9 @@ static bool begin_step(const model_record *model, sf_position *position) {
     return true;
 }
 
-static bool check_phases(const sf_model_info *model, const sf_phase *phases, int32_t count,
-                         sf_error *error) {
+bool sf_dispatcher_check_phases(const sf_dispatcher *dispatcher, int32_t model_index,
+                                const sf_phase *phases, int32_t count, sf_error *error) {
+    const sf_model_info *model = &dispatcher->models[model_index].view;
     double total_ns = 0, steps = 0;
     for (const sf_phase *phase = phases; phase < phases + count; phase++) {
         if (phase->profile < 0 || phase->profile >= model->profile_count || phase->steps < 0 ||
@@ -66,7 +67,7 @@ bool sf_position_plan(const sf_dispatcher *dispatcher, job_record *job, const sf
     const sf_phase *phases = arrival->phase_count > 0 ? arrival->phases : steps->typical;
     int32_t count = arrival->phase_count > 0 ? arrival->phase_count : steps->term_count;
     if (count == 0) return true;
-    if (!check_phases(&dispatcher->models[arrival->model].view, phases, count, error)) return false;
+    if (!sf_dispatcher_check_phases(dispatcher, arrival->model, phases, count, error)) return false;
     job->phases = calloc((size_t)count, sizeof *phases);
     if (!job->phases) return sf_no_memory(error);
     while (count > 0) job->phases[job->phase_count++] = phases[--count];

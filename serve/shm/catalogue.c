@@ -139,6 +139,10 @@ void sf_catalogue_set_execution(sf_catalogue *catalogue, const char *execution) 
              execution);
 }
 
+uint64_t sf_catalogue_submission_times(const sf_layout *layout) {
+    return layout->choices + sizeof(sf_wire_choice) * SF_SLOT_TERMS * layout->slots;
+}
+
 sf_layout sf_catalogue_layout(const sf_catalogue *catalogue, uint32_t slots) {
     sf_layout layout = {
         .slots = (uint32_t)sf_clamp(slots, 1, catalogue->most_slots),
@@ -150,7 +154,7 @@ sf_layout sf_catalogue_layout(const sf_catalogue *catalogue, uint32_t slots) {
     layout.notices =
         round_up(layout.requests + sizeof(sf_job_request) * layout.capacity, CACHE_LINE);
     layout.choices = layout.notices + 2 * sizeof(sf_notice) * layout.capacity;
-    layout.catalogue = layout.choices + sizeof(sf_wire_choice) * SF_SLOT_TERMS * layout.slots;
+    layout.catalogue = sf_catalogue_submission_times(&layout) + sizeof(int64_t) * layout.capacity;
     layout.buffers = round_up(layout.catalogue + catalogue->catalogue_bytes, getpagesize());
     layout.bytes = layout.buffers + layout.slots * layout.slot_bytes;
     return layout;

@@ -26,6 +26,9 @@ void sf_catalogue_set_execution(sf_catalogue *catalogue, const char *execution);
 // allows.
 sf_layout sf_catalogue_layout(const sf_catalogue *catalogue, uint32_t slots);
 
+// The offset of the requests' times in such a layout.
+uint64_t sf_catalogue_submission_times(const sf_layout *layout);
+
 void sf_catalogue_free(sf_catalogue *catalogue);
 
 #endif

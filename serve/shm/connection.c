@@ -29,6 +29,8 @@ static bool map(sf_connection *connection, sf_error *error) {
     for (size_t at = 0; at < used; at += (size_t)getpagesize()) connection->memory[at] = 0;
     memcpy(connection->memory + connection->layout.catalogue, connection->catalogue->header,
            connection->catalogue->catalogue_bytes);
+    sf_control *control = memory;
+    control->submission_times = sf_catalogue_submission_times(&connection->layout);
     connection->rings = sf_rings_at(connection->memory, &connection->layout);
     return true;
 }
@@ -107,8 +109,8 @@ sf_connection_job *sf_connection_take(sf_connection *connection, sf_phase phases
     sf_place_buffers(catalogue, request.model, slot_memory(connection, request.slot), buffers);
     sf_connection_job *job = &connection->jobs[request.slot];
     *job = (sf_connection_job){
-        .payload = {.inputs = (const void *const *)buffers,
-                    .outputs = buffers + catalogue->models[request.model].input_count},
+        .served.payload = {.inputs = (const void *const *)buffers,
+                           .outputs = buffers + catalogue->models[request.model].input_count},
         .connection = connection,
         .model = (int32_t)request.model,
         .open = true,
@@ -118,7 +120,7 @@ sf_connection_job *sf_connection_take(sf_connection *connection, sf_phase phases
 
 static void notify(const sf_connection_job *job, sf_notice notice) {
     notice.slot = (uint32_t)(job - job->connection->jobs);
-    if (!job->connection->dismissed) sf_rings_notify(&job->connection->rings, notice);
+    if (!job->connection->disconnected) sf_rings_notify(&job->connection->rings, notice);
 }
 
 void sf_connection_alert(sf_connection_job *job) {
@@ -139,10 +141,13 @@ void sf_connection_answer(sf_connection_job *job, const sf_job_row *row) {
     job->connection->open_jobs--;
 }
 
-void sf_connection_dismiss(sf_connection *connection, const char *reason) {
-    if (!connection->dismissed) sf_rings_announce(&connection->rings, SF_CLOSED_FOR_GOOD, reason);
-    connection->dismissed = true;
+void sf_connection_disconnect(sf_connection *connection, const char *reason) {
+    if (!connection->disconnected)
+        sf_rings_announce(&connection->rings, SF_CLOSED_FOR_GOOD, reason);
+    connection->disconnected = true;
     connection->waiting = 0;
+    for (uint32_t i = 0; i < connection->layout.slots; i++)
+        connection->jobs[i].served.withdrawn = true;
 }
 
 void sf_connection_close(sf_connection *connection) {

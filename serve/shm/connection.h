@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "client/rings.h"
+#include "serve/front_end.h"
 #include "serve/shm/catalogue.h"
 #include "serve/shm/pins.h"
 
@@ -12,7 +13,7 @@ typedef struct sf_connection sf_connection;
 
 // The job in one of a connection's slots.
 typedef struct sf_connection_job {
-    sf_gpu_payload payload;
+    sf_served_job served;
     sf_connection *connection;
     int32_t model;
     bool open; // taken, and without an outcome
@@ -37,7 +38,7 @@ struct sf_connection {
     sf_rings rings;
     uint32_t waiting; // requests seen and not yet taken
     uint32_t open_jobs;
-    bool dismissed; // it gets nothing more, and is let go once it has no open job
+    bool disconnected; // it gets nothing more, and is released once it has no open job
 };
 
 // Makes and pins the client's memory.
@@ -46,6 +47,11 @@ sf_connection *sf_connection_open(int socket, const sf_catalogue *catalogue, uin
 
 // Sends the client its memory, or hangs up if it cannot.
 void sf_connection_welcome(sf_connection *connection);
+
+// How many requests have not been taken. The client may have written any number.
+static inline uint32_t sf_connection_count_requests(const sf_connection *connection) {
+    return connection->disconnected ? 0 : sf_rings_requests_waiting(&connection->rings);
+}
 
 // Takes the next request, if it makes sense, and fills a phase for each term of its model.
 // If not, gives NULL and says what is wrong with it.
@@ -57,8 +63,9 @@ void sf_connection_alert(sf_connection_job *job);
 // Tells the client the job's outcome, and gives it the slot back.
 void sf_connection_answer(sf_connection_job *job, const sf_job_row *row);
 
-// Tells the client that its open jobs are lost, and why. Only the first reason counts.
-void sf_connection_dismiss(sf_connection *connection, const char *reason);
+// Tells the client that its open jobs are lost, and why, and marks them as withdrawn. Only the
+// first reason counts.
+void sf_connection_disconnect(sf_connection *connection, const char *reason);
 
 // Once the GPU is done with its buffers. Takes NULL.
 void sf_connection_close(sf_connection *connection);

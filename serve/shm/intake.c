@@ -1,167 +1,190 @@
 #include "serve/shm/intake.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-bool sf_intake_init(sf_intake *intake, sf_listener *listener, sf_dispatcher *dispatcher,
-                    int32_t queue_size, sf_error *error) {
-    size_t seats = (size_t)listener->seat_count;
-    *intake = (sf_intake){
-        .listener = listener,
-        .dispatcher = dispatcher,
-        .queue_size = queue_size,
-        .seats = calloc(seats, sizeof *intake->seats),
-        .polled = calloc(seats + 1, sizeof *intake->polled),
-    };
-    const sf_plan *plan = sf_dispatcher_plan(dispatcher);
-    return ((intake->seats && intake->polled) || sf_no_memory(error)) &&
-           sf_alerts_init(&intake->alerts, plan->program_count, (size_t)queue_size, error);
+static sf_intake *own(sf_front_end *front_end) {
+    return (sf_intake *)front_end;
 }
 
-static void ending(void *context, int64_t due_ns, void *cookie) {
-    sf_intake *intake = context;
-    sf_alerts_set(&intake->alerts, cookie, sf_dispatcher_now_ns(intake->dispatcher), due_ns);
+static bool begin(sf_front_end *front_end, sf_error *error) {
+    sf_intake *intake = own(front_end);
+    return sf_listener_start(intake->listener, intake->catalogue, error);
 }
 
-static void finished(void *context, const sf_job_row *row, void *cookie) {
-    sf_intake *intake = context;
-    sf_connection_job *job = cookie;
-    sf_connection_answer(job, row);
-    sf_alerts_clear(&intake->alerts, job, row->finish_ns);
-    intake->has_leavers |= job->connection->dismissed && job->connection->open_jobs == 0;
-}
-
-sf_finish_hook sf_intake_hook(sf_intake *intake) {
-    return (sf_finish_hook){finished, intake, ending};
-}
-
-bool sf_intake_look(sf_intake *intake) {
-    bool found = intake->has_leavers || intake->listener->changes != intake->changes;
-    for (int32_t i = 0; i < intake->seat_count; i++) {
-        sf_connection *connection = intake->seats[i]->connection;
-        if (connection->dismissed) continue;
-        connection->waiting = sf_rings_requests_waiting(&connection->rings);
-        found |= connection->waiting > 0;
-    }
-    return found;
-}
-
-static bool is_orphan(const void *cookie) {
-    return ((const sf_connection_job *)cookie)->connection->dismissed;
-}
-
-static bool dismiss(sf_intake *intake, sf_connection *connection, const char *reason,
-                    sf_error *error) {
-    if (connection->dismissed) return true;
-    sf_connection_dismiss(connection, reason);
-    intake->has_leavers = true;
+static bool disconnect(sf_intake *intake, sf_connection *connection, const char *reason,
+                       sf_error *error) {
+    if (connection->disconnected) return true;
+    sf_connection_disconnect(connection, reason);
+    intake->may_release = true;
     return connection->open_jobs == 0 ||
-           sf_dispatcher_withdraw(intake->dispatcher, is_orphan, error);
+           sf_dispatcher_withdraw(intake->dispatcher, sf_served_job_is_withdrawn, error);
 }
 
-static bool expel(sf_intake *intake, sf_connection *connection, const char *fault,
-                  sf_error *error) {
+static bool cut_off(sf_intake *intake, sf_connection *connection, const char *fault,
+                    sf_error *error) {
     intake->faulty_clients++;
     intake->last_fault = fault;
     char reason[SF_REASON_BYTES];
     snprintf(reason, sizeof reason,
              "the server cut this client off: %s; look for a write past the end of a buffer",
              fault);
-    return dismiss(intake, connection, reason, error);
+    return disconnect(intake, connection, reason, error);
 }
 
-static bool take_one(sf_intake *intake, sf_connection *connection, sf_error *error) {
-    const char *fault;
-    sf_phase phases[SF_MOST_TERMS];
-    sf_connection_job *job = sf_connection_take(connection, phases, &fault);
-    if (!job) return expel(intake, connection, fault, error);
-    sf_dispatcher *dispatcher = intake->dispatcher;
-    sf_arrival arrival = {sf_dispatcher_now_ns(dispatcher), job->model,
-                          connection->catalogue->models[job->model].steps.term_count, SF_ABSENT,
-                          phases};
-    if (sf_dispatcher_open_jobs(dispatcher) < intake->queue_size) {
-        if (sf_dispatcher_submit(dispatcher, &arrival, &job->payload, job, error)) return true;
-        // A job that the dispatcher finds absurd is no reason to end the others.
-        if (error->kind != SF_ERROR_INPUT) return false;
-    }
-    sf_connection_answer(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_REJECTED});
-    return sf_dispatcher_reject(dispatcher, &arrival, error);
+static bool peers_have_changed(const sf_intake *intake) {
+    return intake->may_release || intake->listener->changes != intake->changes;
 }
 
-// One request from each client in turn, so that none is favoured when the queue is nearly full.
-static bool take_requests(sf_intake *intake, sf_error *error) {
-    for (int32_t idle = 0; idle < intake->seat_count;) {
-        intake->turn = intake->turn + 1 < intake->seat_count ? intake->turn + 1 : 0;
-        sf_connection *connection = intake->seats[intake->turn]->connection;
-        idle = connection->waiting ? 0 : idle + 1;
-        if (connection->waiting && !take_one(intake, connection, error)) return false;
-    }
-    return true;
-}
-
-static bool review_seats(sf_intake *intake, sf_error *error) {
+// Takes in new clients, and gives the listener back those that are gone and have no open job.
+static bool review_peers(sf_intake *intake, sf_error *error) {
     sf_listener *listener = intake->listener;
     intake->changes = listener->changes;
-    intake->seat_count = 0;
-    for (sf_seat *seat = listener->seats; seat < listener->seats + listener->seat_count; seat++) {
-        if (seat->state != SF_SEAT_TAKEN) continue;
-        if (seat->hung_up &&
-            !dismiss(intake, seat->connection, "the client has disconnected", error))
+    intake->peer_count = 0;
+    for (sf_peer *peer = listener->peers; peer < listener->peers + listener->peer_count; peer++) {
+        if (peer->state != SF_PEER_ACTIVE) continue;
+        if (peer->hung_up &&
+            !disconnect(intake, peer->connection, "the client has disconnected", error))
             return false;
-        if (seat->connection->dismissed && seat->connection->open_jobs == 0)
-            sf_listener_vacate(listener, seat);
+        if (peer->connection->disconnected && peer->connection->open_jobs == 0)
+            sf_listener_release(listener, peer);
         else
-            intake->seats[intake->seat_count++] = seat;
+            intake->peers[intake->peer_count++] = peer;
     }
-    intake->has_leavers = false;
+    intake->may_release = false;
     return true;
 }
 
-bool sf_intake_take(sf_intake *intake, sf_error *error) {
-    if (!take_requests(intake, error)) return false;
-    return (!intake->has_leavers && intake->listener->changes == intake->changes) ||
-           review_seats(intake, error);
-}
-
-static void say_asleep(sf_intake *intake, bool asleep) {
-    for (int32_t i = 0; i < intake->seat_count; i++)
-        atomic_store(&intake->seats[i]->connection->rings.control->server_sleeps, asleep);
-}
-
-void sf_intake_sleep(sf_intake *intake, int timeout_ms) {
-    int32_t count = intake->seat_count;
-    for (int32_t i = 0; i < count; i++)
-        intake->polled[i] = (struct pollfd){intake->seats[i]->connection->socket, POLLIN};
-    intake->polled[count] = (struct pollfd){intake->listener->news, POLLIN};
-    say_asleep(intake, true);
-    if (!sf_intake_look(intake)) {
-        sf_listener_set_idle(intake->listener, true);
-        poll(intake->polled, (nfds_t)count + 1, timeout_ms);
-        sf_listener_set_idle(intake->listener, false);
+static bool look(sf_front_end *front_end, sf_error *error) {
+    sf_intake *intake = own(front_end);
+    sf_alerts_send(&intake->alerts, sf_dispatcher_now_ns(intake->dispatcher));
+    if (peers_have_changed(intake) && !review_peers(intake, error)) return false;
+    for (int32_t i = 0; i < intake->peer_count; i++) {
+        sf_connection *connection = intake->peers[i]->connection;
+        connection->waiting = sf_connection_count_requests(connection);
+        intake->has_requests |= connection->waiting > 0;
     }
-    say_asleep(intake, false);
-    for (int32_t i = 0; i < count; i++)
-        if (intake->polled[i].revents) recv(intake->polled[i].fd, &(char){0}, 1, MSG_DONTWAIT);
-    if (intake->polled[count].revents) eventfd_read(intake->listener->news, &(eventfd_t){0});
+    return true;
 }
 
-void sf_intake_drain(sf_intake *intake) {
-    intake->queue_size = 0;
-    for (int32_t i = 0; i < intake->seat_count; i++) {
-        sf_connection *connection = intake->seats[i]->connection;
-        if (!connection->dismissed) sf_rings_announce(&connection->rings, SF_DRAINING, NULL);
+// Clients whose times are equal take turns, so that none is favoured when the queue is nearly full.
+static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
+    sf_intake *intake = own(front_end);
+    if (!intake->has_requests) return false;
+    intake->has_requests = false;
+    for (int32_t i = 0, peer = intake->turn; i < intake->peer_count; i++) {
+        peer = peer + 1 < intake->peer_count ? peer + 1 : 0;
+        const sf_connection *connection = intake->peers[peer]->connection;
+        if (connection->waiting == 0) continue;
+        int64_t time_ns = sf_rings_next_submitted_ns(&connection->rings);
+        if (intake->has_requests && time_ns >= *submitted_ns) continue;
+        intake->has_requests = true;
+        intake->turn = peer;
+        *submitted_ns = time_ns;
+    }
+    return intake->has_requests;
+}
+
+static bool take(sf_front_end *front_end, sf_served_job **served, sf_arrival *arrival,
+                 sf_error *error) {
+    sf_intake *intake = own(front_end);
+    sf_connection *connection = intake->peers[intake->turn]->connection;
+    const char *fault;
+    sf_connection_job *job = sf_connection_take(connection, intake->phases, &fault);
+    *served = job ? &job->served : NULL;
+    if (!job) return cut_off(intake, connection, fault, error);
+    job->served.front_end = front_end;
+    arrival->model = job->model;
+    arrival->phase_count = intake->catalogue->models[job->model].steps.term_count;
+    arrival->phases = intake->phases;
+    return true;
+}
+
+static void ending(sf_served_job *served, int64_t due_ns) {
+    sf_intake *intake = own(served->front_end);
+    sf_alerts_set(&intake->alerts, (sf_connection_job *)served,
+                  sf_dispatcher_now_ns(intake->dispatcher), due_ns);
+}
+
+static void finished(sf_served_job *served, const sf_job_row *row) {
+    sf_intake *intake = own(served->front_end);
+    sf_connection_job *job = (sf_connection_job *)served;
+    sf_connection_answer(job, row);
+    sf_alerts_clear(&intake->alerts, job, row->finish_ns);
+    intake->may_release |= job->connection->disconnected && job->connection->open_jobs == 0;
+}
+
+static int32_t fall_asleep(sf_front_end *front_end, struct pollfd *files, bool *has_news) {
+    sf_intake *intake = own(front_end);
+    for (int32_t i = 0; i < intake->peer_count; i++) {
+        const sf_connection *connection = intake->peers[i]->connection;
+        // The socket of a client that is gone is always readable.
+        files[i] = (struct pollfd){connection->disconnected ? -1 : connection->socket, POLLIN};
+        atomic_store(&connection->rings.control->server_sleeps, true);
+        *has_news |= sf_connection_count_requests(connection) > 0;
+    }
+    files[intake->peer_count] = (struct pollfd){intake->listener->wakes_dispatcher, POLLIN};
+    *has_news |= peers_have_changed(intake);
+    sf_listener_set_idle(intake->listener, !*has_news);
+    return intake->peer_count + 1;
+}
+
+static void wake(sf_front_end *front_end, const struct pollfd *files) {
+    sf_intake *intake = own(front_end);
+    sf_listener_set_idle(intake->listener, false);
+    for (int32_t i = 0; i < intake->peer_count; i++) {
+        atomic_store(&intake->peers[i]->connection->rings.control->server_sleeps, false);
+        if (files[i].revents) recv(files[i].fd, &(char){0}, 1, MSG_DONTWAIT);
+    }
+    if (files[intake->peer_count].revents)
+        eventfd_read(intake->listener->wakes_dispatcher, &(eventfd_t){0});
+}
+
+static void drain(sf_front_end *front_end) {
+    sf_intake *intake = own(front_end);
+    sf_listener_shut(intake->listener);
+    for (int32_t i = 0; i < intake->peer_count; i++) {
+        sf_connection *connection = intake->peers[i]->connection;
+        if (!connection->disconnected) sf_rings_announce(&connection->rings, SF_DRAINING, NULL);
     }
 }
 
-void sf_intake_dismiss_all(sf_intake *intake, const char *reason) {
-    sf_listener *listener = intake->listener;
-    for (sf_seat *seat = listener->seats; seat < listener->seats + listener->seat_count; seat++)
-        if (seat->state == SF_SEAT_TAKEN) sf_connection_dismiss(seat->connection, reason);
+static void end(sf_front_end *front_end, const sf_error *failure) {
+    sf_listener *listener = own(front_end)->listener;
+    char reason[SF_REASON_BYTES] = "the server has stopped";
+    if (failure) snprintf(reason, sizeof reason, "the server failed: %.1000s", failure->message);
+    for (sf_peer *peer = listener->peers; peer < listener->peers + listener->peer_count; peer++)
+        if (peer->state == SF_PEER_ACTIVE) sf_connection_disconnect(peer->connection, reason);
+    sf_listener_shut(listener);
+}
+
+bool sf_intake_init(sf_intake *intake, sf_listener *listener, const sf_catalogue *catalogue,
+                    sf_dispatcher *dispatcher, int32_t queue_size, sf_error *error) {
+    static const sf_front_end_ops ops = {begin,    look,        peek, take,  ending,
+                                         finished, fall_asleep, wake, drain, end};
+    *intake = (sf_intake){
+        .front_end = {&ops, listener->peer_count + 1},
+        .listener = listener,
+        .catalogue = catalogue,
+        .dispatcher = dispatcher,
+        .peers = calloc((size_t)listener->peer_count, sizeof *intake->peers),
+    };
+    return (intake->peers || sf_no_memory(error)) &&
+           sf_alerts_init(&intake->alerts, (int32_t)catalogue->header->model_count,
+                          (size_t)queue_size, error);
+}
+
+void sf_intake_warn(const sf_intake *intake, const sf_warnings *warnings) {
+    if (intake->faulty_clients > 0)
+        sf_warn(warnings,
+                "clients cut off for writing nonsense into shared memory: %" PRId64
+                " (the last because %s)",
+                intake->faulty_clients, intake->last_fault);
 }
 
 void sf_intake_free(sf_intake *intake) {
     sf_alerts_free(&intake->alerts);
-    free(intake->polled);
-    free(intake->seats);
+    free(intake->peers);
 }

@@ -1,5 +1,5 @@
-// The clients, as the dispatcher's thread sees them: it turns their requests into jobs, and jobs'
-// outcomes into notices. While jobs run, its only system calls wake a client or the listener.
+// The shared-memory front end: it turns clients' requests into jobs, and jobs' outcomes into
+// notices. While jobs run, its only system calls wake a client or the listener.
 #ifndef SF_SERVE_SHM_INTAKE_H
 #define SF_SERVE_SHM_INTAKE_H
 
@@ -7,42 +7,30 @@
 #include "serve/shm/listener.h"
 
 typedef struct sf_intake {
+    sf_front_end front_end;
     sf_listener *listener;
+    const sf_catalogue *catalogue;
     sf_dispatcher *dispatcher;
-    int64_t queue_size; // the most open jobs, of all clients; 0 once it drains
     sf_alerts alerts;
 
-    sf_seat **seats; // those that it has
-    int32_t seat_count;
-    int32_t turn;     // which of them is served first
-    uint32_t changes; // the listener's, as last seen
-    bool has_leavers; // dismissed connections, whose jobs are still in flight
-    struct pollfd *polled;
+    sf_peer **peers; // the listener's active ones
+    int32_t peer_count;
+    uint32_t changes;               // the listener's count, as last seen
+    bool may_release;               // a connection may have ended, and have no open job left
+    bool has_requests;              // some were noted, and may not all have been taken
+    int32_t turn;                   // the peer whose request was last peeked at
+    sf_phase phases[SF_MOST_TERMS]; // of the job last taken
 
     int64_t faulty_clients;
     const char *last_fault;
 } sf_intake;
 
-// It must not move. Free `intake` after a failure too.
-bool sf_intake_init(sf_intake *intake, sf_listener *listener, sf_dispatcher *dispatcher,
-                    int32_t queue_size, sf_error *error);
+// It starts the listener when the engine begins. It must not move. Free it after a failure too.
+bool sf_intake_init(sf_intake *intake, sf_listener *listener, const sf_catalogue *catalogue,
+                    sf_dispatcher *dispatcher, int32_t queue_size, sf_error *error);
 
-sf_finish_hook sf_intake_hook(sf_intake *intake);
-
-// Notes how many requests are waiting, and gives whether there is anything to take.
-bool sf_intake_look(sf_intake *intake);
-
-// Submits or rejects the requests that the last look saw, as arriving now. Takes in new clients,
-// and gives up those that have left or written nonsense.
-bool sf_intake_take(sf_intake *intake, sf_error *error);
-
-// Returns when there may be something to take, on a signal, or after `timeout_ms`.
-void sf_intake_sleep(sf_intake *intake, int timeout_ms);
-
-// Tells the clients that it takes no more jobs, and rejects any that come all the same.
-void sf_intake_drain(sf_intake *intake);
-
-void sf_intake_dismiss_all(sf_intake *intake, const char *reason);
+// Reports the clients that were cut off.
+void sf_intake_warn(const sf_intake *intake, const sf_warnings *warnings);
 
 void sf_intake_free(sf_intake *intake);
 

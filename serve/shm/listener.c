@@ -11,18 +11,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-// A connection that says nothing for this long loses its seat.
-#define GREETING_NS (2 * SF_SECOND)
+// A connection that says nothing for this long is refused.
+#define HANDSHAKE_NS (2 * SF_SECOND)
 // A server that is never idle unpins all the same, once the memory of past clients comes to this.
 #define MOST_RETIRED_BYTES INT64_C(1000000000)
 // Each counts as this much at least, which bounds their number too.
 #define LEAST_RETIRED_BYTES INT64_C(4000000)
 
-enum { BELL, LISTENER, FIRST_SEAT };
-enum { GREETING_POLL_MS = 500, RETRY_US = 10000 };
+enum { WAKE_UP, LISTENER, FIRST_PEER };
+enum { HANDSHAKE_POLL_MS = 500, RETRY_US = 10000 };
 enum { OWN_FILES = 256 }; // room for the log's and the CUDA driver's
 
-// Without a file for its socket, a client could be neither let in nor told why not.
+// Without a file for its socket, a client could be neither accepted nor told why not.
 static bool allow_files(int32_t most_clients, sf_error *error) {
     struct rlimit files;
     rlim_t needed = (rlim_t)most_clients + OWN_FILES;
@@ -52,15 +52,16 @@ static bool take_name(sf_listener *listener, const char *name, sf_error *error) 
 bool sf_listener_open(sf_listener *listener, const char *name, const char *group,
                       int32_t most_clients, sf_error *error) {
     *listener = (sf_listener){
-        .seats = calloc((size_t)most_clients, sizeof *listener->seats),
-        .polled = calloc((size_t)most_clients + FIRST_SEAT, sizeof *listener->polled),
+        .peers = calloc((size_t)most_clients, sizeof *listener->peers),
+        .polled = calloc((size_t)most_clients + FIRST_PEER, sizeof *listener->polled),
         .socket = -1,
-        .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-        .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .wakes_listener = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .wakes_dispatcher = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
     };
-    if (!listener->seats || !listener->polled || listener->bell < 0 || listener->news < 0)
+    if (!listener->peers || !listener->polled || listener->wakes_listener < 0 ||
+        listener->wakes_dispatcher < 0)
         return sf_fail(error, "cannot make room for clients: %s", strerror(errno));
-    listener->seat_count = most_clients;
+    listener->peer_count = most_clients;
     return allow_files(most_clients, error) && sf_access_init(&listener->access, group, error) &&
            take_name(listener, name, error);
 }
@@ -73,7 +74,7 @@ static void refuse(int socket, const sf_error *error) {
 
 static void tell_dispatcher(sf_listener *listener) {
     atomic_fetch_add(&listener->changes, 1);
-    eventfd_write(listener->news, 1);
+    eventfd_write(listener->wakes_dispatcher, 1);
 }
 
 static int64_t weight_of(const sf_connection *connection) {
@@ -98,36 +99,36 @@ static void unpin_some(sf_listener *listener) {
     sf_connection_close(connection);
 }
 
-static void clear(sf_listener *listener, sf_seat *seat) {
-    if (seat->connection && seat->connection->pins.pieces > 0)
-        retire(listener, seat->connection);
+static void free_peer(sf_listener *listener, sf_peer *peer) {
+    if (peer->connection && peer->connection->pins.pieces > 0)
+        retire(listener, peer->connection);
     else
-        sf_connection_close(seat->connection);
-    close(seat->socket);
-    seat->connection = NULL;
-    seat->hung_up = false;
-    seat->state = SF_SEAT_FREE;
+        sf_connection_close(peer->connection);
+    close(peer->socket);
+    peer->connection = NULL;
+    peer->hung_up = false;
+    peer->state = SF_PEER_FREE;
 }
 
-static bool find_seat(sf_listener *listener, int socket, sf_error *error) {
-    for (sf_seat *seat = listener->seats; seat < listener->seats + listener->seat_count; seat++) {
-        if (seat->state != SF_SEAT_FREE) continue;
-        seat->socket = socket;
-        seat->connected_ns = sf_clock_ns();
-        seat->state = SF_SEAT_GREETING;
+static bool add_peer(sf_listener *listener, int socket, sf_error *error) {
+    for (sf_peer *peer = listener->peers; peer < listener->peers + listener->peer_count; peer++) {
+        if (peer->state != SF_PEER_FREE) continue;
+        peer->socket = socket;
+        peer->connected_ns = sf_clock_ns();
+        peer->state = SF_PEER_HANDSHAKING;
         return true;
     }
     return sf_fail(error, "it has %d clients, the most that its --clients allows; try again later",
-                   listener->seat_count);
+                   listener->peer_count);
 }
 
-static void answer_knock(sf_listener *listener) {
+static void accept_peer(sf_listener *listener) {
     int socket = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     sf_error error;
     if (socket < 0) {
-        usleep(RETRY_US); // out of descriptors, say, with the knock still there
+        usleep(RETRY_US); // out of descriptors, say, with the client still waiting
     } else if (!sf_access_check(&listener->access, socket, &error) ||
-               !find_seat(listener, socket, &error)) {
+               !add_peer(listener, socket, &error)) {
         refuse(socket, &error);
         close(socket);
     }
@@ -142,66 +143,67 @@ static bool read_hello(int socket, sf_hello *hello, sf_error *error) {
                    SF_PROTOCOL_VERSION, hello->version, SF_VERSION);
 }
 
-static void greet(sf_listener *listener, sf_seat *seat) {
+static void shake_hands(sf_listener *listener, sf_peer *peer) {
     while (listener->retired_bytes > MOST_RETIRED_BYTES) unpin_some(listener);
     sf_hello hello;
     sf_error error;
-    if (read_hello(seat->socket, &hello, &error))
-        seat->connection =
-            sf_connection_open(seat->socket, listener->catalogue, hello.slots, &error);
-    if (seat->connection) {
+    if (read_hello(peer->socket, &hello, &error))
+        peer->connection =
+            sf_connection_open(peer->socket, listener->catalogue, hello.slots, &error);
+    if (peer->connection) {
         // In this order, a server that stops has seen every job that was submitted before.
-        seat->state = SF_SEAT_TAKEN;
+        peer->state = SF_PEER_ACTIVE;
         tell_dispatcher(listener);
-        sf_connection_welcome(seat->connection);
+        sf_connection_welcome(peer->connection);
     } else {
-        refuse(seat->socket, &error);
-        clear(listener, seat);
+        refuse(peer->socket, &error);
+        free_peer(listener, peer);
     }
 }
 
-static void tend(sf_listener *listener, sf_seat *seat, bool stirred) {
-    sf_seat_state state = seat->state;
-    if (state == SF_SEAT_LEFT) {
-        clear(listener, seat);
-    } else if (state == SF_SEAT_GREETING) {
-        if (stirred || sf_clock_ns() - seat->connected_ns > GREETING_NS) greet(listener, seat);
-    } else if (state == SF_SEAT_TAKEN && stirred) {
-        seat->hung_up = true;
+static void update_peer(sf_listener *listener, sf_peer *peer, bool has_event) {
+    sf_peer_state state = peer->state;
+    if (state == SF_PEER_RELEASED) {
+        free_peer(listener, peer);
+    } else if (state == SF_PEER_HANDSHAKING) {
+        if (has_event || sf_clock_ns() - peer->connected_ns > HANDSHAKE_NS)
+            shake_hands(listener, peer);
+    } else if (state == SF_PEER_ACTIVE && has_event) {
+        peer->hung_up = true;
         tell_dispatcher(listener);
     }
 }
 
-// Gives how many seats it has looked at: those up to the last that is in use.
-static int32_t wait_for_stir(sf_listener *listener) {
+// Gives how many entries it has polled: those up to the last that is in use.
+static int32_t wait_for_events(sf_listener *listener) {
     struct pollfd *polled = listener->polled;
-    polled[BELL] = (struct pollfd){listener->bell, POLLIN};
+    polled[WAKE_UP] = (struct pollfd){listener->wakes_listener, POLLIN};
     polled[LISTENER] = (struct pollfd){listener->socket, POLLIN};
     int timeout_ms = -1;
     int32_t count = 0;
-    for (int32_t i = 0; i < listener->seat_count; i++) {
-        const sf_seat *seat = &listener->seats[i];
-        sf_seat_state state = seat->state;
-        bool greeting = state == SF_SEAT_GREETING,
-             watched = state == SF_SEAT_TAKEN && !seat->hung_up;
-        polled[FIRST_SEAT + i] =
-            (struct pollfd){greeting || watched ? seat->socket : -1, greeting ? POLLIN : POLLRDHUP};
-        if (greeting) timeout_ms = GREETING_POLL_MS;
-        if (state != SF_SEAT_FREE) count = i + 1;
+    for (int32_t i = 0; i < listener->peer_count; i++) {
+        const sf_peer *peer = &listener->peers[i];
+        sf_peer_state state = peer->state;
+        bool handshaking = state == SF_PEER_HANDSHAKING,
+             watched = state == SF_PEER_ACTIVE && !peer->hung_up;
+        polled[FIRST_PEER + i] = (struct pollfd){handshaking || watched ? peer->socket : -1,
+                                                 handshaking ? POLLIN : POLLRDHUP};
+        if (handshaking) timeout_ms = HANDSHAKE_POLL_MS;
+        if (state != SF_PEER_FREE) count = i + 1;
     }
     if (may_unpin(listener)) timeout_ms = 0;
-    if (poll(polled, (nfds_t)count + FIRST_SEAT, timeout_ms) < 0) usleep(RETRY_US);
-    eventfd_read(listener->bell, &(eventfd_t){0});
+    if (poll(polled, (nfds_t)count + FIRST_PEER, timeout_ms) < 0) usleep(RETRY_US);
+    eventfd_read(listener->wakes_listener, &(eventfd_t){0});
     return count;
 }
 
-static void *keep_listener(void *context) {
+static void *listen_until_shut(void *context) {
     sf_listener *listener = context;
     while (!listener->shut) {
-        int32_t count = wait_for_stir(listener);
+        int32_t count = wait_for_events(listener);
         for (int32_t i = 0; i < count && !listener->shut; i++)
-            tend(listener, &listener->seats[i], listener->polled[FIRST_SEAT + i].revents);
-        if (listener->polled[LISTENER].revents) answer_knock(listener);
+            update_peer(listener, &listener->peers[i], listener->polled[FIRST_PEER + i].revents);
+        if (listener->polled[LISTENER].revents) accept_peer(listener);
         if (may_unpin(listener)) unpin_some(listener);
     }
     close(listener->socket);
@@ -211,35 +213,36 @@ static void *keep_listener(void *context) {
 
 bool sf_listener_start(sf_listener *listener, const sf_catalogue *catalogue, sf_error *error) {
     listener->catalogue = catalogue;
-    return listener->started = sf_thread_start(&listener->thread, keep_listener, listener, error);
+    return listener->started =
+               sf_thread_start(&listener->thread, listen_until_shut, listener, error);
 }
 
-void sf_listener_vacate(sf_listener *listener, sf_seat *seat) {
-    seat->state = SF_SEAT_LEFT;
-    eventfd_write(listener->bell, 1);
+void sf_listener_release(sf_listener *listener, sf_peer *peer) {
+    peer->state = SF_PEER_RELEASED;
+    eventfd_write(listener->wakes_listener, 1);
 }
 
 void sf_listener_set_idle(sf_listener *listener, bool idle) {
     listener->idle = idle;
-    if (idle && listener->retired_bytes > 0) eventfd_write(listener->bell, 1);
+    if (idle && listener->retired_bytes > 0) eventfd_write(listener->wakes_listener, 1);
 }
 
 void sf_listener_shut(sf_listener *listener) {
     listener->shut = true;
-    eventfd_write(listener->bell, 1);
+    eventfd_write(listener->wakes_listener, 1);
 }
 
 void sf_listener_close(sf_listener *listener) {
     sf_listener_shut(listener);
     if (listener->started) pthread_join(listener->thread, NULL);
-    for (sf_seat *seat = listener->seats; seat < listener->seats + listener->seat_count; seat++) {
-        if (seat->connection) sf_connection_dismiss(seat->connection, "the server has stopped");
-        if (seat->state != SF_SEAT_FREE) clear(listener, seat);
+    for (sf_peer *peer = listener->peers; peer < listener->peers + listener->peer_count; peer++) {
+        if (peer->connection) sf_connection_disconnect(peer->connection, "the server has stopped");
+        if (peer->state != SF_PEER_FREE) free_peer(listener, peer);
     }
     while (listener->retired) unpin_some(listener);
     if (listener->socket >= 0) close(listener->socket);
-    if (listener->bell >= 0) close(listener->bell);
-    if (listener->news >= 0) close(listener->news);
+    if (listener->wakes_listener >= 0) close(listener->wakes_listener);
+    if (listener->wakes_dispatcher >= 0) close(listener->wakes_dispatcher);
     free(listener->polled);
-    free(listener->seats);
+    free(listener->peers);
 }

@@ -1,5 +1,5 @@
-// A thread that lets clients in and clears up after them, so that the dispatcher's thread never
-// waits for a handshake, maps memory or pins it. The two meet only in the seats.
+// A thread that accepts clients and cleans up after them, so that the dispatcher's thread never
+// waits for a handshake, maps memory or pins it. The two share only the table of peers.
 #ifndef SF_SERVE_SHM_LISTENER_H
 #define SF_SERVE_SHM_LISTENER_H
 
@@ -9,33 +9,35 @@
 #include <poll.h>
 #include <pthread.h>
 
-typedef enum sf_seat_state {
-    SF_SEAT_FREE,
-    SF_SEAT_GREETING, // connected, with its hello to come
-    SF_SEAT_TAKEN,    // its connection is the dispatcher's
-    SF_SEAT_LEFT,     // the dispatcher has given it back
-} sf_seat_state;
+typedef enum sf_peer_state {
+    SF_PEER_FREE,
+    SF_PEER_HANDSHAKING, // connected, with its hello to come
+    SF_PEER_ACTIVE,      // its connection is the dispatcher's
+    SF_PEER_RELEASED,    // the dispatcher has given it back
+} sf_peer_state;
 
-typedef struct sf_seat {
-    _Atomic sf_seat_state state;
+// An entry for one client's socket.
+typedef struct sf_peer {
+    _Atomic sf_peer_state state;
     atomic_bool hung_up;
     sf_connection *connection;
 
     // The listener's.
     int socket;
     int64_t connected_ns;
-} sf_seat;
+} sf_peer;
 
 typedef struct sf_listener {
-    sf_seat *seats;
-    int32_t seat_count;
-    _Atomic uint32_t changes; // counts up when a seat is taken, or its client hangs up
-    int news;                 // an eventfd, written to at each change
+    sf_peer *peers;
+    int32_t peer_count;
+    _Atomic uint32_t changes; // counts up when a peer becomes active, or hangs up
+    int wakes_dispatcher;     // an eventfd, written to at each change
 
     // Its own.
     sf_access access;
     const sf_catalogue *catalogue;
-    int socket, bell;
+    int socket;
+    int wakes_listener; // an eventfd
     struct pollfd *polled;
     atomic_bool shut, idle;
     sf_connection *retired; // their clients are gone, and their memory is yet to be unpinned
@@ -52,8 +54,8 @@ bool sf_listener_open(sf_listener *listener, const char *name, const char *group
 // The catalogue outlives the listener.
 bool sf_listener_start(sf_listener *listener, const sf_catalogue *catalogue, sf_error *error);
 
-// Gives back a seat whose connection has no open job.
-void sf_listener_vacate(sf_listener *listener, sf_seat *seat);
+// Gives back a peer whose connection has no open job.
+void sf_listener_release(sf_listener *listener, sf_peer *peer);
 
 // Says whether the dispatcher has nothing to launch, which is when the listener unpins memory.
 void sf_listener_set_idle(sf_listener *listener, bool idle);
@@ -61,7 +63,7 @@ void sf_listener_set_idle(sf_listener *listener, bool idle);
 // Has the thread give up the name and end. It does not wait.
 void sf_listener_shut(sf_listener *listener);
 
-// Waits for the thread, dismisses the connections that are left, and frees them.
+// Waits for the thread, disconnects the connections that are left, and frees them.
 void sf_listener_close(sf_listener *listener);
 
 #endif

@@ -59,6 +59,16 @@ def test_a_job_has_the_steps_that_it_is_given_else_the_typical_ones(tmp_path):
     assert done == [(4, 130_000), (4, 430_000), (8, 170_000)]
 
 
+def test_a_job_that_would_take_decades_is_refused_and_fails_no_other(tmp_path):
+    (tmp_path / "step").write_text("duration_us,blocks,threads,registers\n2000000,1,32,32\n")
+    with simulated() as scheduler:
+        long = scheduler.add_profile("long", steps="a*2", **{"profile.a": tmp_path / "step"})
+        other = scheduler.add_profile("other", block_time="20ms").submit()
+        with pytest.raises(ValueError, match="steps"):
+            long.submit_steps(counts={"a": 10**9})
+        assert other.exception(timeout=60) is None
+
+
 def test_the_policy_orders_the_jobs_that_wait():
     order = []
     with simulated("srpt:grain=job,slots=1") as scheduler:

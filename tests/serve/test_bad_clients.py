@@ -16,6 +16,7 @@ from sofrito.client import Client
 # Of client/protocol.h.
 WELCOME = struct.Struct("I1020sII7Q")
 REQUEST_COUNT, SERVICE, REASON, CLOSED = 0, 196, 200, 2
+SUBMISSION_TIMES = 1224
 QUICK, ENDLESS = 0, 3
 
 
@@ -109,6 +110,21 @@ def test_a_bad_count_of_steps_cuts_off_its_client(serve, count, words):
     assert server.stop()["jobs"] == 0
 
 
+# A client of the first release leaves the time 0.
+@pytest.mark.parametrize("claimed_ns", [0, 1, -(2**63), 2**63 - 1])
+def test_a_missing_or_false_time_of_submission_is_replaced(serve, claimed_ns):
+    server = serve()
+    with server.connect() as client, RawClient(server) as raw:
+        assert submit(client, "slow").wait(20)
+        (times,) = struct.unpack_from("Q", raw.memory, SUBMISSION_TIMES)
+        struct.pack_into("q", raw.memory, times, claimed_ns)
+        raw.request((0, QUICK))
+        assert submit(client, "quick").wait(20)
+        assert server.stop()["done"] == 3
+    slow, *later = server.rows("SELECT arrival_ns, finish_ns FROM jobs ORDER BY job")
+    assert all(slow[1] - 0.1e9 < arrival_ns < finish_ns for arrival_ns, finish_ns in later)
+
+
 def test_random_bytes_all_over_the_memory_harm_no_other_client(serve):
     server, draws = serve(), random.Random(1)
     with server.connect() as client:
@@ -146,7 +162,7 @@ def test_a_bad_hello_is_refused(serve, hello, words):
     assert_serves(server)
 
 
-def test_a_silent_connection_holds_up_nobody_and_loses_its_seat(serve):
+def test_a_silent_connection_holds_up_nobody_and_is_refused(serve):
     server = serve()
     with dial(server) as link:
         assert_serves(server)

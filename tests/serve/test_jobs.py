@@ -52,8 +52,21 @@ def test_a_simulated_job_takes_its_time_on_the_wall_clock(serve):
         job = submit(client, "slow")
         assert not job.wait(0)
         assert job.wait()
-        assert time.monotonic() - start >= 0.3
-        assert job.latency_ns == pytest.approx(300e6, rel=0.01)
+        assert time.monotonic() - start >= job.latency_ns / 1e9 >= 0.3
+
+
+def test_a_latency_starts_at_the_submission_though_the_server_is_held_up(serve):
+    server = serve()
+    with server.connect() as client:
+        with server.paused():
+            jobs = [submit(client, "quick")]
+            time.sleep(0.2)
+            jobs.append(submit(client, "quick"))
+        assert all(job.wait(20) for job in jobs)
+    server.stop()
+    first, second = server.rows("SELECT arrival_ns, finish_ns - arrival_ns FROM jobs ORDER BY job")
+    assert jobs[0].latency_ns == first[1] > 0.2e9
+    assert second[0] - first[0] > 0.2e9
 
 
 def test_waiting_for_any_gives_jobs_as_they_end(serve):

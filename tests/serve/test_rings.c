@@ -13,7 +13,7 @@ typedef struct shared {
     sf_job_request requests[SLOTS];
     sf_notice notices[2 * SLOTS];
     int64_t buffers[SLOTS];
-    sem_t doorbell; // in place of the socket
+    sem_t wakes_server; // in place of the socket
 } shared;
 
 // The counts start just short of wrapping around.
@@ -32,7 +32,7 @@ static void *square_each(void *context) {
     for (int64_t job = 0; job < JOBS; job++) {
         while (sf_rings_requests_waiting(&rings) == 0) {
             atomic_store(&memory->control.server_sleeps, 1);
-            if (sf_rings_requests_waiting(&rings) == 0) sem_wait(&memory->doorbell);
+            if (sf_rings_requests_waiting(&rings) == 0) sem_wait(&memory->wakes_server);
             atomic_store(&memory->control.server_sleeps, 0);
         }
         sf_job_request request = sf_rings_take_request(&rings);
@@ -45,7 +45,7 @@ static void *square_each(void *context) {
 
 static void request(shared *memory, sf_rings *rings, uint32_t slot, uint32_t job) {
     memory->buffers[slot] = job;
-    if (sf_rings_request(rings, (sf_job_request){slot, job})) sem_post(&memory->doorbell);
+    if (sf_rings_request(rings, (sf_job_request){slot, job}, 0)) sem_post(&memory->wakes_server);
 }
 
 // Either side sleeps for good if the other ever fails to wake it.
@@ -58,7 +58,7 @@ static sf_notice next_notice(sf_rings *rings) {
 static void jobs_and_their_data_cross_in_order_and_no_wake_is_lost(void **state) {
     (void)state;
     static shared memory = {.control = {.requests = FIRST_COUNT, .notices = FIRST_COUNT}};
-    sem_init(&memory.doorbell, 0, 0);
+    sem_init(&memory.wakes_server, 0, 0);
     pthread_t server;
     require(pthread_create(&server, NULL, square_each, &memory) == 0);
     sf_rings rings = rings_of(&memory);

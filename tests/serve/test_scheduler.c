@@ -1,3 +1,4 @@
+#include "serve/in_process/scheduler.h"
 #include "tests/support/test.h"
 
 #include <pthread.h>
@@ -44,6 +45,37 @@ static void a_full_queue_is_a_distinct_answer_until_a_job_is_collected(void **st
     assert_false(sf_scheduler_collect(scheduler, &completion));
     sf_error error;
     require_ok(sf_scheduler_close(scheduler, &error), error);
+}
+
+static void a_struct_of_a_later_release_is_accepted_while_its_new_members_are_zero(void **state) {
+    (void)state;
+    struct {
+        sf_scheduler_config known;
+        int64_t added;
+    } config = {{sizeof config, .workload = "short-long", .backend = "sim"}, 1};
+    sf_error error;
+    assert_null(sf_scheduler_open(&config.known, &error));
+    config.added = 0;
+    sf_scheduler *scheduler = sf_scheduler_open(&config.known, &error);
+    require_ok(scheduler, error);
+
+    struct {
+        sf_submission known;
+        int64_t added;
+    } job = {{sizeof job}, 1};
+    assert_int_equal(sf_scheduler_submit(scheduler, &job.known), SF_BAD_SUBMISSION);
+    job.added = 0;
+    assert_int_equal(sf_scheduler_submit(scheduler, &job.known), SF_ADMITTED);
+    job.known.size = 0;
+    assert_int_equal(sf_scheduler_submit(scheduler, &job.known), SF_BAD_SUBMISSION);
+    require_ok(sf_scheduler_close(scheduler, &error), error);
+}
+
+static void a_struct_of_an_earlier_release_gets_zero_for_the_members_that_it_lacks(void **state) {
+    (void)state;
+    uint32_t earlier[] = {2 * sizeof(uint32_t), 7}, own[] = {1, 1, 1};
+    require(sf_copy_sized(own, sizeof own, earlier, sizeof earlier));
+    assert_true(own[1] == 7 && own[2] == 0);
 }
 
 typedef struct submitter {
@@ -99,6 +131,8 @@ static void every_admitted_job_is_collected_once_however_the_scheduler_stops(voi
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_queue_is_a_distinct_answer_until_a_job_is_collected),
+        cmocka_unit_test(a_struct_of_a_later_release_is_accepted_while_its_new_members_are_zero),
+        cmocka_unit_test(a_struct_of_an_earlier_release_gets_zero_for_the_members_that_it_lacks),
         cmocka_unit_test(every_admitted_job_is_collected_once_however_the_scheduler_stops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sofrito.client import Client
@@ -86,6 +86,15 @@ class Server:
 
     def connect(self, queue_size=16):
         return Client(self.name, queue_size)
+
+    @contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitpid(self.process.pid, os.WUNTRACED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def end(self, status=0):
         """Waits for it to exit, and gives its run."""

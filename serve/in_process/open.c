@@ -1,10 +1,13 @@
 // Opens and closes a scheduler.
 #include "base/options.h"
 #include "base/thread.h"
-#include "database/database.h"
-#include "serve/scheduler.h"
+#include "serve/in_process/scheduler.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 enum { DEFAULT_QUEUE_SIZE = 4096 };
 
@@ -25,7 +28,6 @@ static bool fill_request(sf_run_request *request, const sf_scheduler_config *con
     if (config->database == NULL && (config->log || config->experiment))
         return sf_bad_input(error, "a log level or an experiment needs a database");
     request->workload = config->workload;
-    request->outside_jobs = true;
     request->policy = config->policy ? config->policy : "srpt";
     request->backend = (sf_backend_kind)backend;
     request->scope = (sf_log_scope){(sf_log_level)level, 0, SF_NEVER};
@@ -38,7 +40,7 @@ static bool make_slots(sf_scheduler *scheduler, int32_t queue_size, sf_error *er
     if (queue_size < 0) return sf_bad_input(error, "queue_size must be at least 1");
     size_t count = queue_size ? (size_t)queue_size : DEFAULT_QUEUE_SIZE;
     scheduler->slots = calloc(count, sizeof *scheduler->slots);
-    if (!scheduler->slots || !sf_channel_open(&scheduler->submitted, count + 1) ||
+    if (!scheduler->slots || !sf_channel_open(&scheduler->submitted, count) ||
         !sf_channel_open(&scheduler->finished, count + 1))
         return sf_no_memory(error);
     for (size_t i = 1; i < count; i++) scheduler->slots[i - 1].next_free = &scheduler->slots[i];
@@ -46,60 +48,31 @@ static bool make_slots(sf_scheduler *scheduler, int32_t queue_size, sf_error *er
     return true;
 }
 
-static bool open_runtime(sf_scheduler *scheduler, sf_error *error) {
-    scheduler->inputs = sf_setup_inputs(&scheduler->request);
-    if (!sf_setup_load(&scheduler->request, &scheduler->inputs, &scheduler->setup,
-                       &scheduler->warnings, error))
-        return false;
-    scheduler->runtime = sf_runtime_open(&scheduler->setup, &scheduler->warnings, error);
-    return scheduler->runtime && sf_runtime_load(scheduler->runtime, &scheduler->setup, error);
-}
-
-static bool open_logged_run(sf_scheduler *scheduler, const sf_scheduler_config *config,
-                            sf_error *error) {
-    sf_database *database = sf_database_open(config->database, SF_DATABASE_WRITE, error);
-    if (!database) return false;
-    scheduler->experiment = sf_experiment_begin(database, config->experiment, 0, error);
-    sf_database_close(database);
-    sf_setup_disown_arrivals(&scheduler->setup);
-    return scheduler->experiment &&
-           sf_run_open(&scheduler->run, &scheduler->setup, scheduler->runtime,
-                       (sf_destination){config->database, scheduler->experiment},
-                       &scheduler->warnings, error);
-}
-
-static bool open_unlogged_run(sf_scheduler *scheduler, sf_error *error) {
-    scheduler->run = (sf_run){sf_run_open_dispatcher(&scheduler->setup, scheduler->runtime, error),
-                              .warnings = scheduler->warnings};
-    return scheduler->run.dispatcher;
-}
-
 static bool close_run(sf_scheduler *scheduler, bool ok, sf_error *error) {
     for (size_t i = 0; i < scheduler->late_warnings.count; i++)
-        sf_warn(&scheduler->run.warnings, "%s", scheduler->late_warnings.items[i].key);
-    if (scheduler->run.log) return sf_run_close(&scheduler->run, ok, error);
-    sf_dispatcher_close(scheduler->run.dispatcher);
-    return ok;
+        sf_warn(&scheduler->engine.run.warnings, "%s", scheduler->late_warnings.items[i].key);
+    return sf_engine_close(&scheduler->engine, ok, error);
 }
 
 static bool start_thread(sf_scheduler *scheduler, sf_error *error) {
+    scheduler->wakes_dispatcher = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (scheduler->wakes_dispatcher < 0)
+        return sf_fail(error, "cannot start the dispatcher: %s", strerror(errno));
     if (!sf_thread_start(&scheduler->thread, sf_scheduler_dispatch, scheduler, error)) return false;
     while (sem_wait(&scheduler->started) != 0) continue;
     return true;
 }
 
 static void free_scheduler(sf_scheduler *scheduler) {
-    if (scheduler->runtime) sf_runtime_close(scheduler->runtime);
-    sf_setup_free(&scheduler->setup);
-    sf_inputs_free(&scheduler->inputs);
+    sf_engine_free(&scheduler->engine);
     sf_run_request_free(&scheduler->request);
     sf_settings_free(&scheduler->late_warnings);
     sf_channel_close(&scheduler->submitted);
     sf_channel_close(&scheduler->finished);
+    if (scheduler->wakes_dispatcher >= 0) close(scheduler->wakes_dispatcher);
     sem_destroy(&scheduler->started);
     pthread_mutex_destroy(&scheduler->lock);
     free(scheduler->slots);
-    free(scheduler->experiment);
     free(scheduler);
 }
 
@@ -107,15 +80,20 @@ static void ignore_warning(void *context, const char *message) {
     (void)context, (void)message;
 }
 
-static bool set_up(sf_scheduler *scheduler, const sf_scheduler_config *config, sf_error *error) {
-    if (config->size != sizeof *config)
-        return sf_bad_input(error, "set sf_scheduler_config.size to its sizeof, and build against "
-                                   "the header of this library");
-    scheduler->warnings = config->warnings.emit ? config->warnings : (sf_warnings){ignore_warning};
-    return fill_request(&scheduler->request, config, error) &&
-           make_slots(scheduler, config->queue_size, error) && open_runtime(scheduler, error) &&
-           (config->database ? open_logged_run(scheduler, config, error)
-                             : open_unlogged_run(scheduler, error)) &&
+static bool set_up(sf_scheduler *scheduler, const sf_scheduler_config *given, sf_error *error) {
+    sf_scheduler_config config;
+    if (!sf_copy_sized(&config, sizeof config, given,
+                       SF_SIZE_THROUGH(sf_scheduler_config, warnings)))
+        return sf_bad_input(error,
+                            "set sf_scheduler_config.size to its sizeof, and leave the members "
+                            "that Sofrito %s lacks at 0",
+                            SF_VERSION);
+    scheduler->warnings = config.warnings.emit ? config.warnings : (sf_warnings){ignore_warning};
+    sf_destination destination = {config.database, config.experiment};
+    return fill_request(&scheduler->request, &config, error) &&
+           make_slots(scheduler, config.queue_size, error) &&
+           sf_engine_load(&scheduler->engine, &scheduler->request, &scheduler->warnings, error) &&
+           sf_engine_open(&scheduler->engine, destination, &scheduler->warnings, error) &&
            (start_thread(scheduler, error) || close_run(scheduler, false, error));
 }
 
@@ -127,6 +105,7 @@ sf_scheduler *sf_scheduler_open_with(const sf_scheduler_config *config, sf_captu
         return NULL;
     }
     scheduler->request.capturer = capturer;
+    scheduler->wakes_dispatcher = -1;
     pthread_mutex_init(&scheduler->lock, NULL);
     sem_init(&scheduler->started, 0, 0);
     if (!set_up(scheduler, config, error))
