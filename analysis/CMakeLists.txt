@@ -1,1 +1,1 @@
-sofrito_layer(analysis USES sf_traces dep::gsl)
+sofrito_layer(analysis USES sf_database dep::gsl)

@@ -2,7 +2,7 @@
 
 #include "analysis/json.h"
 #include "base/array.h"
-#include "database/sql.h"
+#include "database/spans.h"
 
 // Each kind of track is a process to the viewer.
 enum { JOBS = 1, STREAMS, SMS, POLICY };
@@ -12,9 +12,7 @@ enum { MOST_LANES = 64 };
 
 typedef struct timeline {
     sf_json json;
-    sf_database *database;
-    const sf_value *values; // ?1 is the run, and ?2 and ?3 the window
-    int64_t owner;          // the stream or SM of the lanes
+    int64_t owner; // the stream or SM of the lanes
     int lanes;
     int64_t lane_end_ns[MOST_LANES];
 } timeline;
@@ -39,38 +37,39 @@ static void name_track(sf_json *json, int process, int64_t thread, const char *n
     sf_json_object_end(json);
 }
 
-// Every query gives a name, a start and an end, then a track. Later columns become arguments.
-enum { NAME, START, END, TRACK, ARGUMENTS };
-
-static void end_with_arguments(sf_json *json, const sf_query *row) {
+static void end_with_arguments(sf_json *json, const sf_logged_span *span) {
     sf_json_object(json, "args");
-    for (int i = ARGUMENTS; i < sqlite3_column_count(row->row); i++) {
-        const char *key = sqlite3_column_name(row->row, i);
-        switch (sqlite3_column_type(row->row, i)) {
-        case SQLITE_INTEGER: sf_json_integer(json, key, sf_query_integer(row, i)); break;
-        case SQLITE_FLOAT: sf_json_real(json, key, sqlite3_column_double(row->row, i)); break;
-        case SQLITE_TEXT: sf_json_text(json, key, sf_query_text(row, i)); break;
-        default: break;
+    for (int i = 0; i < span->field_count; i++) {
+        const sf_span_field *field = &span->fields[i];
+        switch (field->type) {
+        case SF_FIELD_INTEGER: sf_json_integer(json, field->name, field->integer); break;
+        case SF_FIELD_REAL: sf_json_real(json, field->name, field->real); break;
+        case SF_FIELD_TEXT: sf_json_text(json, field->name, field->text); break;
         }
     }
     sf_json_object_end(json);
     sf_json_object_end(json);
 }
 
+static void begin_job_event(sf_json *json, const char *phase, const sf_logged_span *job,
+                            int64_t ns) {
+    char id[24];
+    snprintf(id, sizeof id, "0x%llx", (unsigned long long)job->track);
+    begin_event(json, phase, job->name, JOBS);
+    sf_json_text(json, "cat", "job");
+    sf_json_object(json, "id2");
+    sf_json_text(json, "local", id);
+    sf_json_object_end(json);
+    put_us(json, "ts", ns);
+}
+
 // The viewer lays out overlapping jobs by itself.
-static void put_job(timeline *out, const sf_query *row) {
-    for (int column = START; column <= END; column++) {
-        begin_event(&out->json, column == START ? "b" : "e", sf_query_text(row, NAME), JOBS);
-        sf_json_text(&out->json, "cat", "job");
-        sf_json_object(&out->json, "id2");
-        sf_json_text(&out->json, "local", sf_query_text(row, TRACK));
-        sf_json_object_end(&out->json);
-        put_us(&out->json, "ts", sf_query_integer(row, column));
-        if (column == START)
-            end_with_arguments(&out->json, row);
-        else
-            sf_json_object_end(&out->json);
-    }
+static void put_job(void *context, const sf_logged_span *job) {
+    timeline *out = context;
+    begin_job_event(&out->json, "b", job, job->start_ns);
+    end_with_arguments(&out->json, job);
+    begin_job_event(&out->json, "e", job, job->end_ns);
+    sf_json_object_end(&out->json);
 }
 
 typedef struct track_kind {
@@ -79,8 +78,8 @@ typedef struct track_kind {
 } track_kind;
 
 // Takes the first lane that is free. If none is, the span starts when the last lane's ends.
-static void put_span(timeline *out, const sf_query *row, const track_kind *kind) {
-    int64_t owner = sf_query_integer(row, TRACK), start_ns = sf_query_integer(row, START);
+static void put_span(timeline *out, const sf_logged_span *span, const track_kind *kind) {
+    int64_t owner = span->track, start_ns = span->start_ns;
     if (owner != out->owner) out->lanes = 0;
     out->owner = owner;
     int lane = 0;
@@ -93,89 +92,59 @@ static void put_span(timeline *out, const sf_query *row, const track_kind *kind)
         out->lane_end_ns[out->lanes++] = 0;
     }
     start_ns = sf_max(start_ns, out->lane_end_ns[lane]);
-    out->lane_end_ns[lane] = sf_max(sf_query_integer(row, END), start_ns);
-    begin_event(&out->json, "X", sf_query_text(row, NAME), kind->process);
+    out->lane_end_ns[lane] = sf_max(span->end_ns, start_ns);
+    begin_event(&out->json, "X", span->name, kind->process);
     sf_json_text(&out->json, "cat", kind->category);
     sf_json_integer(&out->json, "tid", thread);
     put_us(&out->json, "ts", start_ns);
     put_us(&out->json, "dur", out->lane_end_ns[lane] - start_ns);
-    end_with_arguments(&out->json, row);
+    end_with_arguments(&out->json, span);
 }
 
-static void put_slice(timeline *out, const sf_query *row) {
-    put_span(out, row, &(track_kind){STREAMS, 0, 1, "slice", "stream", ""});
+static void put_slice(void *out, const sf_logged_span *span) {
+    put_span(out, span, &(track_kind){STREAMS, 0, 1, "slice", "stream", ""});
 }
 
-static void put_kernel(timeline *out, const sf_query *row) {
-    put_span(out, row, &(track_kind){STREAMS, 1, MOST_LANES, "kernel", "stream", " kernels"});
+static void put_kernel(void *out, const sf_logged_span *span) {
+    put_span(out, span, &(track_kind){STREAMS, 1, MOST_LANES, "kernel", "stream", " kernels"});
 }
 
-static void put_blocks(timeline *out, const sf_query *row) {
-    put_span(out, row, &(track_kind){SMS, 0, MOST_LANES, "blocks", "SM", ""});
+static void put_blocks(void *out, const sf_logged_span *span) {
+    put_span(out, span, &(track_kind){SMS, 0, MOST_LANES, "blocks", "SM", ""});
 }
 
-static void put_counter(timeline *out, const sf_query *row) {
-    begin_event(&out->json, "C", sf_query_text(row, NAME), POLICY);
-    put_us(&out->json, "ts", sf_query_integer(row, START));
-    end_with_arguments(&out->json, row);
+static void put_counter(void *context, const sf_logged_span *span) {
+    timeline *out = context;
+    begin_event(&out->json, "C", span->name, POLICY);
+    put_us(&out->json, "ts", span->start_ns);
+    end_with_arguments(&out->json, span);
 }
 
-#define FROM_JOBS " FROM job_rows j CROSS JOIN model_rows m USING(run, model)"
-#define JOBS_IN_WINDOW " WHERE j.run = ?1 AND arrival_ns < ?3 AND arrival_ns + latency_ns >= ?2"
-#define IN_WINDOW(start) " AND " start " < ?3 AND " start " + r.duration_ns >= ?2"
-
-static const struct {
-    void (*put)(timeline *out, const sf_query *row);
-    const char *sql;
-} sources[] = {
-    {put_job,
-     "SELECT name, arrival_ns, arrival_ns + latency_ns, printf('0x%x', job), job, steps, wait_ns,"
-     " CASE outcome WHEN 0 THEN 'done' WHEN 1 THEN 'dropped' WHEN 2 THEN 'rejected'"
-     " ELSE 'failed' END AS outcome" FROM_JOBS JOBS_IN_WINDOW},
-    {put_slice, "SELECT name, dispatch_ns, dispatch_ns + duration_ns, stream,"
-                " job, step, first_stage, stages, priority, dispatch_ns" FROM_JOBS
-                " CROSS JOIN slice_rows r USING(run, job)" JOBS_IN_WINDOW IN_WINDOW(
-                    "dispatch_ns") " ORDER BY stream, 3, 2"},
-    {put_kernel,
-     "SELECT coalesce(nullif(g.name, ''), m.name), start_ns, start_ns + r.duration_ns, stream,"
-     " m.name AS model, j.job, s.step, r.stage, blocks, threads" FROM_JOBS
-     " CROSS JOIN slice_rows s USING(run, job) CROSS JOIN kernel_rows r ON r.run = ?1 AND r.job = "
-     "j.job"
-     "  AND r.step = s.step AND r.stage BETWEEN first_stage AND first_stage + stages - 1"
-     " LEFT JOIN profile_rows p ON p.run = ?1 AND p.model = j.model AND p.profile = s.profile"
-     " LEFT JOIN stage_rows g ON g.content = p.content AND g.stage = r.stage" JOBS_IN_WINDOW
-         IN_WINDOW("start_ns") " ORDER BY stream, 2"},
-    // Blocks that start and end together on one SM are one span.
-    {put_blocks,
-     "SELECT name, start_ns, start_ns + duration_ns, sm, job, step, stage, count(*) AS "
-     "blocks" FROM_JOBS " CROSS JOIN block_rows r USING(run, job)" JOBS_IN_WINDOW IN_WINDOW(
-         "start_ns") " GROUP BY sm, start_ns, duration_ns, job, step, stage"
-                     " ORDER BY sm, start_ns, duration_ns, job, step, stage"},
-    {put_counter, "SELECT name, time_ns, 0, 0, value FROM counter_rows"
-                  " WHERE run = ?1 AND time_ns >= ?2 AND time_ns < ?3 AND abs(value) < 9e999"},
+static sf_span_visitor *const visitors[] = {
+    [SF_EVENT_JOB] = put_job,      [SF_EVENT_SLICE] = put_slice,     [SF_EVENT_KERNEL] = put_kernel,
+    [SF_EVENT_BLOCK] = put_blocks, [SF_EVENT_COUNTER] = put_counter,
 };
 
-static bool put_events(timeline *out, sf_log_level level, sf_error *error) {
+static bool put_events(timeline *out, sf_database *database, const sf_stored_run *run,
+                       const sf_time_range *window, sf_error *error) {
     name_track(&out->json, JOBS, 0, "jobs");
-    if (level >= SF_LOG_SLICES) name_track(&out->json, STREAMS, 0, "streams");
-    if (level >= SF_LOG_BLOCKS) name_track(&out->json, SMS, 0, "SMs");
+    if (run->scope.level >= SF_LOG_SLICES) name_track(&out->json, STREAMS, 0, "streams");
+    if (run->scope.level >= SF_LOG_BLOCKS) name_track(&out->json, SMS, 0, "SMs");
     name_track(&out->json, POLICY, 0, "policy");
-    for (size_t i = 0; i < SF_COUNT(sources); i++) {
+    for (sf_event_kind kind = 0; kind < SF_COUNT(visitors); kind++) {
         out->lanes = 0;
-        sf_query query = sf_query_open(out->database, sources[i].sql, out->values, error);
-        while (sf_query_next(&query)) sources[i].put(out, &query);
-        if (!sf_query_close(&query)) return false;
+        if (!sf_spans_visit(database, run->id, kind, window, visitors[kind], out, error))
+            return false;
     }
     return true;
 }
 
 bool sf_export(FILE *file, sf_database *database, const sf_stored_run *run,
                const sf_time_range *window, sf_error *error) {
-    timeline out = {sf_json_begin(file, false), database,
-                    SF_VALUES(SF_INT(run->id), SF_INT(window->from_ns), SF_INT(window->until_ns))};
+    timeline out = {sf_json_begin(file, false)};
     sf_json_object(&out.json, NULL);
     sf_json_array(&out.json, "traceEvents");
-    bool ok = put_events(&out, run->scope.level, error);
+    bool ok = put_events(&out, database, run, window, error);
     sf_json_array_end(&out.json);
     sf_json_text(&out.json, "displayTimeUnit", "ns");
     sf_json_object_end(&out.json);

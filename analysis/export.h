@@ -2,7 +2,7 @@
 #ifndef SF_ANALYSIS_EXPORT_H
 #define SF_ANALYSIS_EXPORT_H
 
-#include "analysis/detail.h"
+#include "database/detail.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "cli/selection.h"
 
-#include "analysis/detail.h"
 #include "base/array.h"
 #include "base/units.h"
+#include "database/detail.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #define SF_ANALYSIS_PLOT_PLOT_H
 
 #include "analysis/compare.h"
-#include "analysis/detail.h"
 #include "analysis/plot/figure.h"
+#include "database/detail.h"
 
 typedef struct sf_plot_options {
     const char *metric; // a latency's name, or NULL for the kind's own choice
