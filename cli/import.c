@@ -4,6 +4,7 @@
 #include "base/shipped.h"
 #include "base/units.h"
 #include "cli/trace_options.h"
+#include "database/recorded.h"
 #include "traces/profile_csv.h"
 
 #include <inttypes.h>
@@ -69,7 +70,8 @@ int sf_command_import(int argc, char **argv) {
     sf_error error;
     char *path = sf_shipped_find("profiles", given.path, ".csv", &error);
     sf_trace_query query = {path, SF_TRACE_TIMELINE | SF_TRACE_PROFILE, &given.keys,
-                            .warnings = &sf_cli_warnings};
+                            .warnings = &sf_cli_warnings,
+                            .read_recorded = sf_recorded_profile_read};
     sf_trace trace = {0};
     sf_profile_totals totals;
     bool ok = path && sf_trace_read(&query, &trace, &error) &&

@@ -4,6 +4,7 @@
 #include "base/shipped.h"
 #include "cli/cli.h"
 #include "cli/trace_options.h"
+#include "database/recorded.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +51,8 @@ int sf_command_inspect(int argc, char **argv) {
     sf_error error;
     char *path = sf_shipped_find("profiles", given.path, ".csv", &error);
     sf_trace_query query = {path, SF_TRACE_TIMELINE | SF_TRACE_PROFILE | SF_TRACE_ARRIVALS,
-                            &given.keys, .warnings = &sf_cli_warnings};
+                            &given.keys, .warnings = &sf_cli_warnings,
+                            .read_recorded = sf_recorded_profile_read};
     sf_trace trace = {0};
     bool ok = path && sf_trace_read(&query, &trace, &error) &&
               (trace.kind == SF_TRACE_ARRIVALS ? sf_inspect_requests

@@ -4,13 +4,6 @@
 #include "database/sql.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-bool sf_is_run_database(const void *head, size_t bytes) {
-    enum { APPLICATION_OFFSET = 68 };
-    return bytes >= APPLICATION_OFFSET + 4 && memcmp(head, "SQLite format 3", 16) == 0 &&
-           memcmp((const char *)head + APPLICATION_OFFSET, "Sofr", 4) == 0;
-}
 
 typedef struct source {
     int64_t run, model, profile, content;
@@ -160,11 +153,13 @@ static bool read_memory(sf_database *database, const source *from, const char *k
         SF_VALUES(SF_INT(from->run), SF_INT(from->model), SF_TEXT(key)), bytes, error);
 }
 
-bool sf_recorded_profile_read(const char *path, const char *model, const char *profile_name,
-                              int32_t batch_size, sf_profile *profile, sf_error *error) {
+bool sf_recorded_profile_read(const char *path, const sf_keys *keys, sf_profile *profile,
+                              sf_error *error) {
+    const char *model = keys->profile_model ? keys->profile_model : keys->model;
     sf_database *database = sf_database_open(path, SF_DATABASE_READ, error);
     if (!database) return false;
-    const sf_value *names = SF_VALUES(SF_TEXT(model), SF_TEXT(profile_name), SF_INT(batch_size));
+    const sf_value *names =
+        SF_VALUES(SF_TEXT(model), SF_TEXT(keys->profile_name), SF_INT(keys->profile_batch));
     source from = {0};
     bool ok = check_names(database, names, error) &&
               find_source(database, names, &from, profile, error) &&

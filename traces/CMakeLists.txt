@@ -1,2 +1,2 @@
-sofrito_layer(traces USES sf_base sf_database dep::csv dep::sqlite3 dep::yajl dep::z Threads::Threads)
+sofrito_layer(traces USES sf_base dep::csv dep::sqlite3 dep::yajl dep::z Threads::Threads)
 sofrito_ship(profiles profiles/*.csv profiles/*.csv.gz)

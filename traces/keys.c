@@ -21,6 +21,8 @@ const sf_option sf_profile_keys[] = {
     KEY(process, "process", INTEGER, "take this process, not the busiest", .max = 0x1p62),
     KEY(profile_model, "profile_model", TEXT, "the model to take from a run database"),
     KEY(profile_name, "profile_name", TEXT, "which of that model's profiles to take"),
+    KEY(profile_batch, "profile_batch", INTEGER,
+        "which of its batch sizes to take, not the smallest", .min = 1, .max = INT32_MAX),
     {0},
 };
 

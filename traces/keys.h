@@ -23,6 +23,7 @@ typedef struct sf_keys {
     int64_t profiler_step, gpu, process;
     char *annotation, *iteration_text, *profile_window, *streams;
     char *profile_model, *profile_name;
+    int64_t profile_batch; // 0 if it was not given
     const char *model;
 
     char *time_column, *time_unit, *model_column, *arrival_window;

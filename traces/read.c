@@ -15,9 +15,11 @@ static bool put_stage(void *profile, const sf_stage *stage, sf_error *error) {
 }
 
 bool sf_profile_read_among(const char *path, const sf_settings *keys, sf_profile *profile,
-                           sf_whole_traces *wholes, const sf_warnings *warnings, sf_error *error) {
+                           sf_recorded_reader *read_recorded, sf_whole_traces *wholes,
+                           const sf_warnings *warnings, sf_error *error) {
     *profile = (sf_profile){0};
-    sf_trace_query query = {path, SF_TRACE_TIMELINE | SF_TRACE_PROFILE, keys, NULL, warnings};
+    sf_trace_query query = {
+        path, SF_TRACE_TIMELINE | SF_TRACE_PROFILE, keys, NULL, warnings, read_recorded};
     sf_trace trace;
     bool ok =
         sf_trace_read(&query, &trace, error) &&
@@ -31,7 +33,7 @@ bool sf_profile_read_among(const char *path, const sf_settings *keys, sf_profile
 
 bool sf_profile_read(const char *path, const sf_settings *keys, sf_profile *profile,
                      const sf_warnings *warnings, sf_error *error) {
-    return sf_profile_read_among(path, keys, profile, NULL, warnings, error);
+    return sf_profile_read_among(path, keys, profile, NULL, NULL, warnings, error);
 }
 
 void sf_whole_traces_report(sf_whole_traces *wholes, const sf_warnings *warnings) {

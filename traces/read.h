@@ -3,18 +3,18 @@
 #define SF_TRACES_READ_H
 
 #include "traces/arrival_trace.h"
-#include "traces/keys.h"
-#include "traces/profile.h"
+#include "traces/readers/run_database.h"
 
 // Reads one job's stages, at least one. `keys` holds values for sf_profile_keys, or is NULL.
-// It may also hold `model`, the name to look for in a run database if no key gives another.
 bool sf_profile_read(const char *path, const sf_settings *keys, sf_profile *profile,
                      const sf_warnings *warnings, sf_error *error);
 
 // The same, for one of many files: a trace that is taken whole is added to `wholes` in place of a
-// warning of its own.
+// warning of its own. With `read_recorded` the file may be a run database, and `keys` may hold
+// `model`, the name to look for there if no key gives another.
 bool sf_profile_read_among(const char *path, const sf_settings *keys, sf_profile *profile,
-                           sf_whole_traces *wholes, const sf_warnings *warnings, sf_error *error);
+                           sf_recorded_reader *read_recorded, sf_whole_traces *wholes,
+                           const sf_warnings *warnings, sf_error *error);
 
 // Warns once of them all, if there are any, and starts again from none.
 void sf_whole_traces_report(sf_whole_traces *wholes, const sf_warnings *warnings);

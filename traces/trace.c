@@ -19,7 +19,8 @@ static const char *kind_name(int kinds) {
 static bool key_applies(const char *key, const sf_reader *reader) {
     if (strcmp(key, "model") == 0) return true;
     if (sf_option_find(sf_arrival_trace_keys, key)) return reader->kind == SF_TRACE_ARRIVALS;
-    if (strcmp(key, "profile_model") == 0 || strcmp(key, "profile_name") == 0)
+    if (strcmp(key, "profile_model") == 0 || strcmp(key, "profile_name") == 0 ||
+        strcmp(key, "profile_batch") == 0)
         return strcmp(reader->format, "sofrito-run") == 0;
     return reader->kind == SF_TRACE_TIMELINE;
 }

@@ -3,7 +3,7 @@
 #define SF_TRACES_TRACE_H
 
 #include "traces/arrival_trace.h"
-#include "traces/keys.h"
+#include "traces/readers/run_database.h"
 #include "traces/timeline/job.h"
 
 typedef enum sf_trace_kind {
@@ -18,6 +18,7 @@ typedef struct sf_trace_query {
     const sf_settings *keys;    // or NULL
     const char *const *columns; // of an arrival trace, or NULL
     const sf_warnings *warnings;
+    sf_recorded_reader *read_recorded; // NULL refuses a run database
 } sf_trace_query;
 
 typedef struct sf_trace {

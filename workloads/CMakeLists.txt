@@ -1,2 +1,2 @@
-sofrito_layer(workloads USES sf_traces sf_devices dep::gsl)
+sofrito_layer(workloads USES sf_database dep::gsl)
 sofrito_ship(examples examples/*)

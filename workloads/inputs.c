@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/ini.h"
+#include "database/recorded.h"
 
 #include <stdlib.h>
 
@@ -50,8 +51,8 @@ sf_profile *sf_inputs_profile(sf_inputs *inputs, const char *path, const sf_sett
     sf_loaded_input *input = find(inputs, hash_request("profile", path, keys), error);
     if (!input) return NULL;
     if (!input->ready)
-        input->ready =
-            sf_profile_read_among(path, keys, &input->profile, &inputs->wholes, warnings, error);
+        input->ready = sf_profile_read_among(path, keys, &input->profile, sf_recorded_profile_read,
+                                             &inputs->wholes, warnings, error);
     return input->ready ? &input->profile : NULL;
 }
 

@@ -167,9 +167,9 @@ static void recorded_run_gives_median_durations_and_whole_block_traces(void **st
 
     sf_error error;
     sf_profile profile = {0};
-    assert_false(sf_recorded_profile_read(path, NULL, NULL, 0, &profile, &error));
+    assert_false(sf_recorded_profile_read(path, &(sf_keys){0}, &profile, &error));
     assert_contains(error.message, "other, net");
-    require_ok(sf_recorded_profile_read(path, "net", NULL, 0, &profile, &error), error);
+    require_ok(sf_recorded_profile_read(path, &(sf_keys){.model = "net"}, &profile, &error), error);
     require(profile.stage_count == 2 && profile.stages[0].block_trace_ns);
     assert_string_equal(profile.recorded_on, "NVIDIA H200");
     assert_int_equal(profile.stages[0].duration_ns, 120);
@@ -205,13 +205,14 @@ static void recorded_run_gives_each_of_its_batch_sizes(void **state) {
     const int64_t duration_ns[][2] = {{0, 100}, {2, 100}, {8, 350}};
     for (int i = 0; i < 3; i++) {
         sf_profile profile = {0};
-        require_ok(sf_recorded_profile_read(path, "net", NULL, (int32_t)duration_ns[i][0], &profile,
-                                            &error),
+        require_ok(sf_recorded_profile_read(path, &(sf_keys){.profile_batch = duration_ns[i][0]},
+                                            &profile, &error),
                    error);
         assert_int_equal(profile.stages[0].duration_ns, duration_ns[i][1]);
         sf_profile_free(&profile);
     }
-    assert_false(sf_recorded_profile_read(path, "net", NULL, 4, &(sf_profile){0}, &error));
+    assert_false(
+        sf_recorded_profile_read(path, &(sf_keys){.profile_batch = 4}, &(sf_profile){0}, &error));
     assert_contains(error.message, "a batch of 4; its sizes are 2, 8");
 }
 

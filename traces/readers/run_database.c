@@ -1,18 +1,23 @@
 // A model's profile from a run database, with the times that `sofrito record` measured.
+#include "traces/readers/run_database.h"
+
 #include "traces/readers/reader.h"
 
-#include "database/recorded.h"
+bool sf_is_run_database(const void *head, size_t bytes) {
+    enum { APPLICATION_OFFSET = 68 };
+    return bytes >= APPLICATION_OFFSET + 4 && memcmp(head, "SQLite format 3", 16) == 0 &&
+           memcmp((const char *)head + APPLICATION_OFFSET, "Sofr", 4) == 0;
+}
 
 static bool knows_start(const sf_trace_file *file) {
     return sf_is_run_database(file->input.at, sf_input_left(&file->input));
 }
 
 static bool read_profile(sf_trace_file *file, sf_trace *trace, sf_error *error) {
-    const sf_keys *keys = file->keys;
+    sf_recorded_reader *read = trace->query.read_recorded;
+    if (!read) return sf_bad_input(error, "is a run database, which cannot be used here");
     return sf_trace_file_check_seekable(file, error) &&
-           sf_recorded_profile_read(file->path,
-                                    keys->profile_model ? keys->profile_model : keys->model,
-                                    keys->profile_name, 0, &trace->profile, error);
+           read(file->path, file->keys, &trace->profile, error);
 }
 
 const sf_reader sf_run_database_reader = {"sofrito-run", SF_TRACE_PROFILE, knows_start,
