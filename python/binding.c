@@ -14,6 +14,9 @@ typedef void python_capture(const char *name, const char *torch, const char *inp
 int sf_python_main(int argc, char **argv, python_capture *capture);
 sf_scheduler *sf_python_open_scheduler(const sf_scheduler_config *config, python_capture *capture,
                                        sf_error *error);
+sf_admission sf_python_submit(sf_scheduler *scheduler, const sf_submission *job, sf_slot **slot);
+bool sf_python_await(sf_scheduler *scheduler, sf_slot *slot, uint64_t tag, int64_t patience_ns,
+                     sf_completion *completion);
 bool sf_python_save_profile(void *graph, int64_t weights_bytes, int64_t replica_bytes,
                             const char *path, sf_error *error);
 #pragma GCC visibility pop
@@ -40,6 +43,15 @@ int sf_python_main(int argc, char **argv, python_capture *capture) {
 sf_scheduler *sf_python_open_scheduler(const sf_scheduler_config *config, python_capture *capture,
                                        sf_error *error) {
     return sf_scheduler_open_with(config, capturer_of(capture), error);
+}
+
+sf_admission sf_python_submit(sf_scheduler *scheduler, const sf_submission *job, sf_slot **slot) {
+    return sf_scheduler_submit_to(scheduler, job, slot);
+}
+
+bool sf_python_await(sf_scheduler *scheduler, sf_slot *slot, uint64_t tag, int64_t patience_ns,
+                     sf_completion *completion) {
+    return sf_scheduler_await(scheduler, slot, tag, patience_ns, completion);
 }
 
 bool sf_python_save_profile(void *graph, int64_t weights_bytes, int64_t replica_bytes,

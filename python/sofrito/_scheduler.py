@@ -2,12 +2,13 @@
 
 import atexit
 import ctypes
+import functools
 import os
 import re
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -28,6 +29,7 @@ from ._steps import Steps
 
 if TYPE_CHECKING:
     from ._capture import Captured
+    from ._tensors import Tensors
 
 AnyPath = str | os.PathLike[str]
 
@@ -54,6 +56,11 @@ class Model:
         self._scheduler = scheduler
         self._captured = captured
         self._index = -1
+        self._tensors_of: Callable[..., Tensors] | None = None
+        if captured:
+            from . import _tensors
+
+            self._tensors_of = functools.partial(_tensors.Tensors, _tensors.Signature(captured))
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Queues one call, from any thread, and gives a future of what the module returns.
@@ -85,10 +92,8 @@ class Model:
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], choices: list[StepChoice]
     ) -> Future[Any]:
         tensors = None
-        if self._captured:
-            from ._tensors import Tensors
-
-            tensors = Tensors(self._captured, args, kwargs)
+        if self._tensors_of:
+            tensors = self._tensors_of(args, kwargs)
         elif args or kwargs:
             raise TypeError(f'model "{self.name}" is a profile, so its jobs take no arguments')
         session = self._scheduler._started()

@@ -6,6 +6,7 @@ import os
 import queue
 import threading
 import warnings
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,42 @@ from ._library import Completion, Config, Failure, StepChoice, Submission, array
 
 if TYPE_CHECKING:
     from ._tensors import Tensors
+
+
+# Waking the collecting thread, and then the caller's, takes 100 µs or more. That matters only to a
+# short job, so a caller spins until its job is this old, and then sleeps.
+SPIN_NS = 2_000_000
+
+
+class Job(Future[Any]):
+    """The future of one job."""
+
+    latency_ns: int | None = None  # from its submission until the dispatcher saw its outcome
+
+    def __init__(self, session: "Session", tag: int) -> None:
+        super().__init__()
+        self.set_running_or_notify_cancel()
+        self._session: Session | None = session  # while a caller may take the outcome itself
+        self._tag = tag
+        self._slot = ctypes.c_void_p()
+
+    def add_done_callback(self, fn: Callable[[Future[Any]], object]) -> None:
+        self._session = None  # callbacks belong on the collecting thread
+        super().add_done_callback(fn)
+
+    def result(self, timeout: float | None = None) -> Any:
+        self._spin(timeout)
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._spin(timeout)
+        return super().exception(timeout)
+
+    def _spin(self, timeout: float | None) -> None:
+        if session := self._session:
+            session.spin_for(
+                self, SPIN_NS if timeout is None else int(min(SPIN_NS, max(timeout, 0) * 1e9))
+            )
 
 
 class Session:
@@ -30,10 +67,11 @@ class Session:
         if not self._handle:
             raise failure.exception()
         self._lock = threading.Lock()  # keeps the handle open during a call
+        self._spinner = threading.RLock()  # likewise, for the one thread that may spin at a time
         self._room = threading.Semaphore(config.queue_size)
         self._process = os.getpid()
-        self._tags = itertools.count()
-        self._jobs: dict[int, tuple[Future[Any], Tensors | None, Submission]] = {}
+        self._tags = itertools.count(1)
+        self._jobs: dict[int, tuple[Job, Tensors | None, Submission]] = {}
         self._collected = threading.Event()
         self._collector = threading.Thread(target=self._collect, name="sofrito", daemon=True)
         self._collector.start()
@@ -54,26 +92,47 @@ class Session:
     ) -> Future[Any]:
         if os.getpid() != self._process:
             raise Error("a forked process cannot use its parent's scheduler")
-        submission = Submission(ctypes.sizeof(Submission), model, tag=next(self._tags))
+        future = Job(self, next(self._tags))
+        submission = Submission(ctypes.sizeof(Submission), model, tag=future._tag)
         if choices:
             submission.choices, submission.choice_count = array(StepChoice, choices), len(choices)
         if tensors:
             tensors.attach(submission)
-        future: Future[Any] = Future()
-        future.set_running_or_notify_cancel()
         # Only the collector makes room, so a future's callback must not wait for it.
         if not self._room.acquire(blocking=threading.current_thread() is not self._collector):
             raise queue.Full("the scheduler's queue is full; raise queue_size")
         with self._lock:
             self._jobs[submission.tag] = (future, tensors, submission)
-            answer = self._handle and library().sf_scheduler_submit(self._handle, submission)
+            answer = self._handle and library().sf_python_submit(
+                self._handle, submission, future._slot
+            )
             if self._handle and answer == _library.ADMITTED:
                 return future
             del self._jobs[submission.tag]
             self._room.release()
             if answer == _library.BAD_SUBMISSION:
-                raise ValueError("name only steps that the model has, with 1 to 10^9 steps in all")
+                raise ValueError(
+                    "name only steps that the model has, with 1 to 10^9 steps in all that take "
+                    "less than decades"
+                )
             raise self._why_stopped()
+
+    def spin_for(self, job: Job, patience_ns: int) -> None:
+        """Resolves the job on this thread if it ends soon. Otherwise the collecting thread will."""
+        if not self._spinner.acquire(blocking=False):
+            return
+        completion = Completion()
+        try:
+            if self._handle:
+                library().sf_python_await(
+                    self._handle, job._slot, job._tag, patience_ns, completion
+                )
+        finally:  # a Ctrl-C during the spin is raised here, and must not lose the outcome
+            try:
+                if completion.tag:
+                    self._resolve(completion)
+            finally:
+                self._spinner.release()
 
     def _why_stopped(self) -> Error:
         failure = self._handle and library().sf_scheduler_failure(self._handle)
@@ -90,6 +149,7 @@ class Session:
 
     def _resolve(self, completion: Completion) -> None:
         future, tensors, _ = self._jobs.pop(completion.tag)
+        future._session, future.latency_ns = None, completion.latency_ns
         self._room.release()
         try:
             if completion.ending == _library.JOB_DROPPED:
@@ -119,7 +179,7 @@ class Session:
             self.close(abandon=True)
             raise
         failure = Failure()
-        with self._lock:
+        with self._spinner, self._lock:
             handle, self._handle = self._handle, None
             ok = not handle or library().sf_scheduler_close(handle, failure)
         if not ok and not abandon:

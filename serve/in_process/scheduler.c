@@ -1,11 +1,18 @@
 // The scheduler's side that the program's threads see while it runs.
 #include "serve/in_process/scheduler.h"
 
+#include "base/array.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/eventfd.h>
+
+#define LONG_YIELD_NS (200 * SF_US)
+
+// Spinning is suspended for this many times as long as it lost the core, which bounds that loss.
+enum { SUSPENSION_FACTOR = 30 };
 
 // A larger size was never set.
 enum { MOST_STRUCT_BYTES = 1024 };
@@ -112,13 +119,24 @@ bool sf_scheduler_collect(sf_scheduler *scheduler, sf_completion *completion) {
     return slot && hand_back(scheduler, slot, completion);
 }
 
+// Yielding lets the dispatcher run if the two share a core. But on a busy machine it gives the core
+// away for a whole time slice, which is worse than sleeping, so spinning is then suspended.
+static void spin(sf_scheduler *scheduler, const sf_slot *slot, int64_t until_ns) {
+    for (int64_t now_ns = sf_clock_ns();
+         slot->claim && now_ns < until_ns && now_ns >= scheduler->spin_from_ns;) {
+        sched_yield();
+        int64_t away_ns = sf_clock_ns() - now_ns;
+        now_ns += away_ns;
+        if (away_ns > LONG_YIELD_NS)
+            scheduler->spin_from_ns = now_ns + sf_min(SUSPENSION_FACTOR * away_ns, SF_SECOND);
+    }
+}
+
 bool sf_scheduler_await(sf_scheduler *scheduler, sf_slot *slot, uint64_t tag, int64_t patience_ns,
                         sf_completion *completion) {
     uint64_t unclaimed = 2 * tag, claimed = unclaimed + 1;
     if (!atomic_compare_exchange_strong(&slot->claim, &unclaimed, claimed)) return false;
-    // Yielding lets the dispatcher run if the two share a core.
-    while (slot->claim == claimed && sf_clock_ns() - slot->submitted_ns < patience_ns)
-        sched_yield();
+    spin(scheduler, slot, slot->submitted_ns + patience_ns);
     bool gave_up = atomic_compare_exchange_strong(&slot->claim, &claimed, unclaimed);
     return !gave_up && hand_back(scheduler, slot, completion);
 }

@@ -34,6 +34,7 @@ struct sf_scheduler {
     _Atomic int64_t submissions; // counts up after each put
     sf_channel finished;         // it ends with NULL
     bool all_collected;
+    _Atomic int64_t spin_from_ns; // sf_scheduler_await gives up at once until then
 
     pthread_t thread;
     sem_t started;

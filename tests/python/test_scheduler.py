@@ -91,6 +91,22 @@ def test_every_job_from_many_threads_through_a_small_queue_is_logged_once(tmp_pa
     assert jobs == [(job, "a model", "done") for job in range(500)]
 
 
+def test_callers_that_wait_for_short_jobs_get_each_outcome_once():
+    def run_jobs(_):
+        for number in range(150):
+            future = model.submit()
+            with contextlib.suppress(concurrent.futures.TimeoutError):
+                future.result(timeout=number * 2e-6)
+            assert future.exception(timeout=60) is None
+            assert future.latency_ns >= 150_000
+
+    # One outcome that gave its room back twice, or never, would fail or hang a later job.
+    with simulated(queue_size=2) as scheduler:
+        model = scheduler.add_profile("m", block_time="150us")
+        with concurrent.futures.ThreadPoolExecutor(3) as threads:
+            list(threads.map(run_jobs, range(3)))
+
+
 def test_a_callback_may_submit_but_never_waits_for_room():
     full = threading.Event()
 
