@@ -6,7 +6,7 @@
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/run_options.h"
-#include "testbed/sweep/sweep.h"
+#include "testbed/objectives/experiment.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -87,8 +87,7 @@ static bool print_table(const sf_capacity_plan *plan, const sf_settings *vary, s
 
 static void write_cell(sf_json *json, const sf_run_request *request, const sf_cell_search *cell,
                        int64_t seeds) {
-    sf_capacity found =
-        cell->failed ? (sf_capacity){NAN, NAN, NAN} : sf_search_result(&cell->search);
+    sf_capacity found = sf_cell_capacity(cell);
     sf_json_object(json, NULL);
     sf_json_text(json, "backend", sf_backend_names[request->backend]);
     sf_json_text(json, "policy", request->policy);
@@ -136,8 +135,9 @@ static int search(const sf_run_options *options, sf_grid *grid, sf_capacity_plan
     sf_runner_close(runner);
     sf_console_end();
 
-    ok = ok && (options->json ? print_json(plan, &error)
-                              : print_table(plan, &options->grid.vary, &error));
+    ok =
+        ok && sf_store_capacities(options->database, experiment, plan, &error) &&
+        (options->json ? print_json(plan, &error) : print_table(plan, &options->grid.vary, &error));
     int status = ok ? status_of(plan) : sf_cli_fail(&error);
     sf_print_tally(&config, tally);
     if (ok && tally.finished > 0)
@@ -155,8 +155,8 @@ int sf_cli_capacity(int argc, char **argv) {
     char *experiment = NULL;
     if (sf_grid_load(&options.grid, &grid, &sf_console_warnings, &error) &&
         sf_capacity_prepare(&plan, &grid, &options.grid.objectives, &sf_console_warnings, &error))
-        experiment =
-            sf_begin_experiment_at(options.database, options.experiment, plan.identity, &error);
+        experiment = sf_begin_asking(options.database, options.experiment, plan.objectives,
+                                     plan.identity, &error);
     int status = experiment ? search(&options, &grid, &plan, experiment) : sf_cli_fail(&error);
     free(experiment);
     sf_capacity_plan_free(&plan);

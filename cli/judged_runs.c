@@ -4,17 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool sf_judge_runs(sf_judged_runs *all, sf_database *database, const sf_allowance *allowances,
-                   sf_error *error) {
+bool sf_judge_runs(sf_judged_runs *all, sf_database *database, sf_error *error) {
     all->verdicts = calloc(all->runs.count + 1, sizeof *all->verdicts);
     if (!all->verdicts) return sf_no_memory(error);
     for (size_t i = 0; i < all->runs.count; i++) {
         sf_verdicts *own = &all->verdicts[i];
         *own = (sf_verdicts){all->objectives, &all->runs.items[i]};
-        if (all->objectives->count > 0 &&
-            !sf_verdicts_reach(own, database, allowances ? allowances[i] : (sf_allowance){0},
-                               error))
-            return false;
+        if (all->objectives->count > 0 && !sf_verdicts_reach(own, database, error)) return false;
         all->passes += own->answer == SF_PASS;
     }
     return true;
@@ -78,6 +74,15 @@ static void note_too_few_jobs(FILE *out, const sf_judged_runs *all, size_t objec
     }
 }
 
+// Those of the first run that has any.
+static void note_doubts(FILE *out, const sf_judged_runs *all) {
+    for (size_t i = 0; all->objectives->count > 0 && i < all->runs.count; i++) {
+        const sf_doubts *doubts = &all->verdicts[i].items->doubts;
+        sf_doubts_print(out, doubts);
+        if (doubts->count > 0) return;
+    }
+}
+
 bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_model,
                           sf_error *error) {
     const sf_summaries *runs = &all->runs;
@@ -88,6 +93,7 @@ bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_mod
         return sf_report_table(out, runs->items, 1, error) &&
                sf_verdicts_print(out, all->verdicts, error);
     if (!sf_report_pooled(out, runs->items, runs->count, &layout, error)) return false;
+    note_doubts(out, all);
     for (size_t i = 0; i < all->objectives->count; i++) note_too_few_jobs(out, all, i);
     if (all->objectives->count > 0)
         fprintf(out, "%zu of %zu runs pass\n", all->passes, runs->count);

@@ -13,9 +13,7 @@ typedef struct sf_judged_runs {
     size_t passes;
 } sf_judged_runs;
 
-// `allowances` is NULL, or has one for each run.
-bool sf_judge_runs(sf_judged_runs *all, sf_database *database, const sf_allowance *allowances,
-                   sf_error *error);
+bool sf_judge_runs(sf_judged_runs *all, sf_database *database, sf_error *error);
 
 // Adds the verdicts to a report of the runs.
 sf_report_layout sf_judged_layout(sf_judged_runs *all, bool by_model);

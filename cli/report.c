@@ -96,7 +96,7 @@ static bool read_runs(const request *asked, sf_database *database, sf_judged_run
         if (!check_objective(&all->objectives->items[i], &all->runs, error)) return false;
     return (!asked->baseline ||
             sf_pair_with_baseline(&all->runs, asked->baseline, &sf_cli_warnings, error)) &&
-           sf_judge_runs(all, database, NULL, error);
+           sf_judge_runs(all, database, error);
 }
 
 static bool write_page(const char *path, sf_database *database, const sf_summaries *summaries,

@@ -6,17 +6,11 @@
 #include "cli/console.h"
 #include "cli/run_options.h"
 #include "cli/verdicts.h"
-#include "testbed/sweep/sweep.h"
+#include "testbed/objectives/experiment.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-// What is left of a run once its setup is gone.
-typedef struct result {
-    int64_t id;
-    sf_allowance allowance;
-} result;
 
 static error_t parse_option(int key, char *text, struct argp_state *state) {
     (void)text;
@@ -43,7 +37,8 @@ static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_ru
     if (!sf_runtime_load(runtime, setup, error) || !sf_forecast_add(&forecast, setup, 1, error))
         return false;
     sf_forecast_warn(&forecast, setup->request, &sf_console_warnings);
-    char *experiment = sf_begin_experiment_at(options->database, options->experiment, 0, error);
+    char *experiment = sf_begin_asking(options->database, options->experiment,
+                                       &options->grid.objectives, 0, error);
     if (!experiment) return false;
     sf_console_follow(forecast.jobs);
     bool ok = sf_run_workload(setup, runtime, (sf_destination){options->database, experiment},
@@ -52,17 +47,16 @@ static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_ru
     return ok;
 }
 
-static bool run(const sf_run_options *options, result *made, sf_error *error) {
+static bool run(const sf_run_options *options, int64_t *id, sf_error *error) {
     sf_inputs inputs = sf_setup_inputs(&options->grid.run);
     sf_setup setup;
     bool ok = sf_setup_load(&options->grid.run, &inputs, &setup, &sf_cli_warnings, error) &&
               sf_objectives_check(&options->grid.objectives, &setup.workload, error);
-    made->allowance = sf_allowance_of(&setup);
     sf_runtime *runtime = ok ? sf_runtime_open(&setup, &sf_cli_warnings, error) : NULL;
     ok = runtime;
     if (runtime) {
         if (!sf_spec_is_built_in(setup.spec)) sf_console_explain_crashes();
-        ok = run_on_runtime(options, &setup, runtime, sf_console_begin(), &made->id, error);
+        ok = run_on_runtime(options, &setup, runtime, sf_console_begin(), id, error);
         sf_console_end();
         sf_runtime_close(runtime);
     }
@@ -94,14 +88,14 @@ static bool print_json(const sf_verdicts *verdicts, sf_error *error) {
 }
 
 // Gives the exit status.
-static int print_run(const sf_run_options *options, const result *made) {
+static int print_run(const sf_run_options *options, int64_t id) {
     sf_error error;
     sf_database *database = sf_database_open(options->database, SF_DATABASE_READ, &error);
     if (!database) return sf_cli_fail(&error);
     sf_summary summary;
     sf_verdicts verdicts = {&options->grid.objectives, &summary};
-    bool ok = sf_summarize(database, made->id, &summary, &error) &&
-              sf_verdicts_reach(&verdicts, database, made->allowance, &error) &&
+    bool ok = sf_summarize(database, id, &summary, &error) &&
+              sf_verdicts_reach(&verdicts, database, &error) &&
               (options->json ? print_json(&verdicts, &error)
                              : sf_report_table(stdout, &summary, 1, &error) &&
                                    sf_verdicts_print(stdout, &verdicts, &error));
@@ -117,10 +111,10 @@ int sf_cli_run(int argc, char **argv) {
     sf_run_options options = sf_run_options_begin(SF_LOG_SLICES);
     argp_parse(&command, argc, argv, 0, NULL, &options);
     sf_error error;
-    result made = {0};
-    bool finished = run(&options, &made, &error);
-    int status = finished ? print_run(&options, &made) : sf_cli_fail(&error);
-    if (made.id && !finished) sf_print_partial(options.database, made.id);
+    int64_t id = 0;
+    bool finished = run(&options, &id, &error);
+    int status = finished ? print_run(&options, id) : sf_cli_fail(&error);
+    if (id && !finished) sf_print_partial(options.database, id);
     sf_run_options_free(&options);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/sweep_report.h"
+#include "testbed/objectives/experiment.h"
 #include "testbed/sweep/slurm.h"
 
 #include <inttypes.h>
@@ -95,32 +96,31 @@ static int run_here(const sweep_options *options, sf_grid *grid, const char *exp
     sf_error error;
     sf_runner *runner = sf_runner_open(grid, &config, &error);
     if (!runner) return sf_cli_fail(&error);
-    sf_swept swept;
+    sf_run_ids runs;
     sf_console_begin();
-    bool ok = sf_sweep(runner, grid, options->shard, &swept, &error);
+    bool ok = sf_sweep(runner, grid, options->shard, &runs, &error);
     sf_tally tally = sf_runner_tally(runner);
     sf_runner_close(runner);
     sf_console_end();
 
-    int status = ok ? sf_sweep_report(&options->run, grid, &swept) : sf_cli_fail(&error);
+    int status = ok ? sf_sweep_report(&options->run, &runs) : sf_cli_fail(&error);
     bool printed = status == SF_EXIT_DONE || status == SF_EXIT_SLO;
     sf_print_tally(&config, tally);
-    if (printed && swept.runs.count > 0) suggest_after(options);
-    sf_swept_free(&swept);
+    if (printed && runs.count > 0) suggest_after(options);
+    free(runs.items);
     return printed && tally.failed ? SF_EXIT_FAILED : status;
 }
 
-static int report_merged(const sweep_options *options, const sf_grid *grid,
-                         const char *experiment) {
+static int report_merged(const sweep_options *options, const char *experiment) {
     sf_error error;
-    sf_swept swept = {0};
+    sf_run_ids runs = {0};
     sf_database *database = sf_database_open(options->run.database, SF_DATABASE_READ, &error);
-    bool ok = database &&
-              sf_runs_select(database, &(sf_selection){experiment}, &swept.runs, NULL, &error);
+    bool ok =
+        database && sf_runs_select(database, &(sf_selection){experiment}, &runs, NULL, &error);
     sf_database_close(database);
-    int status = ok ? sf_sweep_report(&options->run, grid, &swept) : sf_cli_fail(&error);
+    int status = ok ? sf_sweep_report(&options->run, &runs) : sf_cli_fail(&error);
     if (status == SF_EXIT_DONE) suggest_after(options);
-    sf_swept_free(&swept);
+    free(runs.items);
     return status;
 }
 
@@ -167,7 +167,7 @@ static int run_on_slurm(const sweep_options *options, const sf_grid *grid, const
     free(jobs.folder);
     free(self);
     if (!ok) return sf_cli_fail(&error);
-    return jobs.waited ? report_merged(options, grid, experiment) : SF_EXIT_DONE;
+    return jobs.waited ? report_merged(options, experiment) : SF_EXIT_DONE;
 }
 
 // Leaves `arguments` as the shards need them.
@@ -191,8 +191,8 @@ int sf_cli_sweep(int argc, char **argv) {
     if (parse_arguments(argc, argv, &options, &error) &&
         sf_grid_load(&options.run.grid, &grid, &sf_console_warnings, &error)) {
         sf_forecast_warn(&grid.forecast, &options.run.grid.run, &sf_console_warnings);
-        experiment = sf_begin_experiment_at(options.run.database, options.run.experiment,
-                                            grid.identity, &error);
+        experiment = sf_begin_asking(options.run.database, options.run.experiment,
+                                     &options.run.grid.objectives, grid.identity, &error);
     }
     int status = !experiment     ? sf_cli_fail(&error)
                  : options.slurm ? run_on_slurm(&options, &grid, experiment)

@@ -6,6 +6,6 @@
 #include "testbed/sweep/sweep.h"
 
 // Gives the exit status. `swept` needs its cells only if there are objectives.
-int sf_sweep_report(const sf_run_options *options, const sf_grid *grid, const sf_swept *swept);
+int sf_sweep_report(const sf_run_options *options, const sf_run_ids *runs);
 
 #endif

@@ -8,16 +8,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool sf_verdicts_reach(sf_verdicts *verdicts, sf_database *database, sf_allowance allowance,
-                       sf_error *error) {
+static const struct {
+    const char *key, *words;
+} sources[SF_ERROR_SOURCES] = {
+    [SF_FROM_DEVICE] = {"device", "this device"},
+    [SF_FROM_ESTIMATES] = {"estimates", "estimated contention"},
+    [SF_FROM_PARTITIONS] = {"partitions", "partitions"},
+    [SF_FROM_QUEUEING] = {"queueing", "queueing"},
+    [SF_FROM_HOST] = {"host", "the host's speed"},
+};
+
+bool sf_verdicts_reach(sf_verdicts *verdicts, sf_database *database, sf_error *error) {
     const sf_objectives *objectives = verdicts->objectives;
     verdicts->answer = SF_PASS;
     verdicts->items = calloc(objectives->count + 1, sizeof *verdicts->items);
     if (!verdicts->items) return sf_no_memory(error);
     for (size_t i = 0; i < objectives->count; i++) {
         sf_verdict *verdict = &verdicts->items[i];
-        if (!sf_verdict_reach(&objectives->items[i], database, verdicts->run, allowance, verdict,
-                              error))
+        if (!sf_verdict_reach(&objectives->items[i], database, verdicts->run, verdict, error))
             return false;
         if (verdict->answer > verdicts->answer) verdicts->answer = verdict->answer;
     }
@@ -54,7 +62,7 @@ static void add_row(sf_table *table, const sf_objective *objective, const sf_ver
 static void print_obstacle(FILE *out, const sf_objective *objective, const sf_verdict *verdict,
                            bool overloaded) {
     const sf_measurement *measured = &verdict->measured;
-    bool is_open = verdict->answer == SF_INCONCLUSIVE && !overloaded;
+    bool is_open = verdict->answer == SF_INCONCLUSIVE && !overloaded && verdict->doubts.count == 0;
     if (measured->jobs < verdict->least_jobs)
         fprintf(out, "too few jobs: %s needs %" PRId64 " to pass, and has %" PRId64 "\n",
                 objective->text, verdict->least_jobs, measured->jobs);
@@ -62,28 +70,44 @@ static void print_obstacle(FILE *out, const sf_objective *objective, const sf_ve
         fprintf(out,
                 "too short a run: the queue behind %s had not settled; make it ten times as long\n",
                 objective->text);
+    else if (is_open && verdict->allowance.total >= 1)
+        fprintf(out, "too uncertain: the simulator cannot bound %s at this load; run it live\n",
+                objective->text);
     else if (is_open)
         fprintf(out,
                 "too close to tell: the limit of %s is within its range, which more jobs narrow\n",
                 objective->text);
 }
 
-static void print_remarks(FILE *out, const sf_verdicts *verdicts) {
-    double least = INFINITY, most = 0;
-    for (size_t i = 0; i < verdicts->objectives->count; i++) {
-        const sf_verdict *verdict = &verdicts->items[i];
-        least = fmin(least, 100 * verdict->allowance);
-        most = fmax(most, 100 * verdict->allowance);
-        print_obstacle(out, &verdicts->objectives->items[i], verdict, verdicts->run->overloaded);
-    }
-    fputs("a range is the 95% confidence interval", out);
-    const char *execution = verdicts->run->run.execution;
-    if (most > 0)
-        fprintf(out, ", widened for the simulator's error on this device, %.3g%%", least);
-    else if (strcmp(execution, "sim") == 0)
-        fputs("; the device file allows nothing for the simulator's error", out);
-    if (most > least) fprintf(out, " to %.3g%%", most);
+void sf_doubts_print(FILE *out, const sf_doubts *doubts) {
+    for (size_t i = 0; i < doubts->count; i++) fprintf(out, "in doubt: %s\n", doubts->items[i]);
+}
+
+static void print_allowance(FILE *out, const char *objective, const sf_allowance *allowance) {
+    fprintf(out, "%s allows %.0f%% for the simulator's error:", objective, 100 * allowance->total);
+    for (int i = 0; i < SF_ERROR_SOURCES; i++)
+        if (i == 0 || allowance->parts[i] >= 0.005)
+            fprintf(out, "%s %.0f%% for %s", i ? "," : "", 100 * allowance->parts[i],
+                    sources[i].words);
     fputc('\n', out);
+}
+
+static void print_remarks(FILE *out, const sf_verdicts *verdicts) {
+    const sf_objectives *objectives = verdicts->objectives;
+    const char *execution = verdicts->run->run.execution;
+    bool widened = false;
+    sf_doubts_print(out, &verdicts->items->doubts);
+    for (size_t i = 0; i < objectives->count; i++) {
+        widened |= verdicts->items[i].allowance.total > 0;
+        print_obstacle(out, &objectives->items[i], &verdicts->items[i], verdicts->run->overloaded);
+    }
+    fprintf(out, "a range is the 95%% confidence interval%s\n",
+            widened                         ? ", widened for the simulator's error"
+            : strcmp(execution, "sim") == 0 ? ", and allows nothing for the simulator's error"
+                                            : "");
+    for (size_t i = 0; i < objectives->count; i++)
+        if (verdicts->items[i].allowance.total > 0)
+            print_allowance(out, objectives->items[i].text, &verdicts->items[i].allowance);
     if (strcmp(execution, "stand-in") == 0 || strcmp(execution, "mixed") == 0)
         fputs("stand-in kernels slow each other less than real ones, so this errs towards a pass\n",
               out);
@@ -107,6 +131,12 @@ bool sf_verdicts_print(FILE *out, const sf_verdicts *verdicts, sf_error *error) 
     return true;
 }
 
+void sf_doubts_member(sf_json *json, const sf_doubts *doubts) {
+    sf_json_array(json, "doubts");
+    for (size_t i = 0; i < doubts->count; i++) sf_json_text(json, NULL, doubts->items[i]);
+    sf_json_array_end(json);
+}
+
 static void put_verdict(sf_json *json, const sf_objective *objective, const sf_verdict *verdict) {
     const sf_measurement *measured = &verdict->measured;
     sf_json_object(json, NULL);
@@ -120,7 +150,11 @@ static void put_verdict(sf_json *json, const sf_objective *objective, const sf_v
     sf_json_real(json, "low_us", measured->low_ns / 1e3);
     sf_json_real(json, "high_us", measured->high_ns / 1e3);
     sf_json_real(json, "headroom", verdict->headroom);
-    sf_json_real(json, "simulator_error", verdict->allowance);
+    sf_json_real(json, "simulator_error", verdict->allowance.total);
+    sf_json_object(json, "simulator_error_parts");
+    for (int i = 0; i < SF_ERROR_SOURCES; i++)
+        sf_json_real(json, sources[i].key, verdict->allowance.parts[i]);
+    sf_json_object_end(json);
     sf_json_object(json, "worst_window");
     sf_json_real(json, "from_s", (double)verdict->worst.from_ns / 1e9);
     sf_json_real(json, "until_s", (double)verdict->worst.until_ns / 1e9);
@@ -133,6 +167,7 @@ static void put_verdict(sf_json *json, const sf_objective *objective, const sf_v
 void sf_verdicts_members(sf_json *json, const sf_verdicts *verdicts) {
     if (verdicts->objectives->count == 0) return;
     sf_json_text(json, "verdict", sf_answer_name(verdicts->answer));
+    sf_doubts_member(json, &verdicts->items->doubts);
     sf_json_array(json, "objectives");
     for (size_t i = 0; i < verdicts->objectives->count; i++)
         put_verdict(json, &verdicts->objectives->items[i], &verdicts->items[i]);

@@ -13,8 +13,12 @@ typedef struct sf_verdicts {
 } sf_verdicts;
 
 // Fills `items` and `answer`.
-bool sf_verdicts_reach(sf_verdicts *verdicts, sf_database *database, sf_allowance allowance,
-                       sf_error *error);
+bool sf_verdicts_reach(sf_verdicts *verdicts, sf_database *database, sf_error *error);
+
+// Says why the run can give no verdict, if it cannot.
+void sf_doubts_print(FILE *out, const sf_doubts *doubts);
+
+void sf_doubts_member(sf_json *json, const sf_doubts *doubts);
 
 bool sf_verdicts_print(FILE *out, const sf_verdicts *verdicts, sf_error *error);
 

@@ -111,7 +111,8 @@ static void conclude(const census *sums, const char *model, const sf_warnings *w
         sf_term *term = &steps->terms[i];
         term->mean_count /= jobs;
         steps->typical[i] = typical_phase(steps, i);
-        if (sums->oversized[i] > 0)
+        term->oversized = sums->oversized[i] > 0;
+        if (term->oversized)
             sf_warn(warnings,
                     "%.3g%% of the jobs of \"%s\" are larger than %s (up to %" PRId64
                     ") and take only its time; add a larger profile",

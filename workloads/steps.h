@@ -18,6 +18,7 @@ typedef struct sf_term {
     bool is_sized;
     sf_quantity size, count;
     double mean_count; // over the model's jobs
+    bool oversized;    // some of them are larger than its largest profile
 } sf_term;
 
 // What one of the model's profiles is for.

@@ -88,8 +88,8 @@ bool sf_capacity_prepare(sf_capacity_plan *plan, sf_grid *grid, const sf_objecti
 
 static sf_standing standing_of(const sf_objective *objective, const sf_measurement *measured) {
     if (sf_objective_is_met(objective, measured->high_ns)) return SF_SURELY_MET;
-    if (sf_objective_is_met(objective, measured->value_ns)) return SF_MET;
-    return sf_objective_is_met(objective, measured->low_ns) ? SF_MISSED : SF_SURELY_MISSED;
+    if (sf_objective_is_met(objective, measured->value_ns)) return SF_LIKELY_MET;
+    return sf_objective_is_met(objective, measured->low_ns) ? SF_LIKELY_MISSED : SF_SURELY_MISSED;
 }
 
 // A low percentile can be met while other jobs starve.
@@ -97,11 +97,12 @@ static void judge_overload(const sf_summaries *runs, sf_probe *probe) {
     size_t count = 0;
     for (size_t i = 0; i < runs->count; i++) count += runs->items[i].overloaded;
     sf_standing standing = count == runs->count      ? SF_SURELY_MISSED
-                           : 2 * count > runs->count ? SF_MISSED
-                           : count > 0               ? SF_MET
+                           : 2 * count > runs->count ? SF_LIKELY_MISSED
+                           : count > 0               ? SF_LIKELY_MET
                                                      : SF_SURELY_MET;
-    if (standing >= SF_MISSED && probe->standing < SF_MISSED) probe->cause = "overload";
-    if (standing >= SF_MISSED) probe->excess = INFINITY;
+    if (standing >= SF_LIKELY_MISSED && probe->standing < SF_LIKELY_MISSED)
+        probe->cause = "overload";
+    if (standing >= SF_LIKELY_MISSED) probe->excess = INFINITY;
     if (standing > probe->standing) probe->standing = standing;
 }
 
@@ -136,7 +137,7 @@ static bool judge_objective(const judge *j, const sf_objective *objective, const
     }
     sf_standing standing = standing_of(objective, &measured);
     if (standing > probe->standing) probe->standing = standing;
-    if (measured.unsettled && standing == SF_MET) probe->unsettled = objective;
+    if (measured.unsettled && standing == SF_LIKELY_MET) probe->unsettled = objective;
     double excess = measured.value_ns / (double)objective->limit_ns;
     if (excess >= probe->excess) {
         probe->excess = excess;
@@ -217,6 +218,10 @@ bool sf_capacity_search(sf_capacity_plan *plan, sf_runner *runner, const char *d
     free(points);
     free(ids);
     return ok;
+}
+
+sf_capacity sf_cell_capacity(const sf_cell_search *cell) {
+    return cell->failed ? (sf_capacity){NAN, NAN, NAN} : sf_search_result(&cell->search);
 }
 
 void sf_capacity_plan_free(sf_capacity_plan *plan) {

@@ -30,6 +30,9 @@ bool sf_capacity_prepare(sf_capacity_plan *plan, sf_grid *grid, const sf_objecti
 bool sf_capacity_search(sf_capacity_plan *plan, sf_runner *runner, const char *database,
                         const sf_warnings *warnings, sf_error *error);
 
+// Its rates are NAN if a run failed.
+sf_capacity sf_cell_capacity(const sf_cell_search *cell);
+
 void sf_capacity_plan_free(sf_capacity_plan *plan);
 
 #endif

@@ -69,7 +69,7 @@ static double split_end(bracket gap, double capacity) {
 
 static double next_exactly(const sf_search *search) {
     if (search->count == 0) return search->first_rate;
-    bracket limit = bracket_before(search, first_worse_than(search, SF_MET));
+    bracket limit = bracket_before(search, first_worse_than(search, SF_LIKELY_MET));
     if ((limit.below == 0 && is_out_of_reach(search)) || limit.below > highest_rate) return 0;
     double rate = split(limit, 2, tolerance);
     if (rate == 0)
@@ -87,7 +87,7 @@ double sf_search_next(const sf_search *search) {
 }
 
 sf_capacity sf_search_result(const sf_search *search) {
-    size_t missed = first_worse_than(search, SF_MET);
+    size_t missed = first_worse_than(search, SF_LIKELY_MET);
     return (sf_capacity){
         .rate = bracket_before(search, missed).below,
         .low = bracket_before(search, first_worse_than(search, SF_SURELY_MET)).below,

@@ -8,7 +8,12 @@
 #include <stdint.h>
 
 // "Surely" is with 95% confidence.
-typedef enum sf_standing { SF_SURELY_MET, SF_MET, SF_MISSED, SF_SURELY_MISSED } sf_standing;
+typedef enum sf_standing {
+    SF_SURELY_MET,
+    SF_LIKELY_MET,
+    SF_LIKELY_MISSED,
+    SF_SURELY_MISSED
+} sf_standing;
 
 typedef struct sf_probe {
     double rate;

@@ -9,12 +9,6 @@ const char *sf_answer_name(sf_answer answer) {
     return (const char *const[]){"pass", "inconclusive", "fail"}[answer];
 }
 
-sf_allowance sf_allowance_of(const sf_setup *setup) {
-    if (setup->request->backend != SF_BACKEND_SIM) return (sf_allowance){0};
-    return (sf_allowance){setup->device.mean_error_percent / 100,
-                          setup->device.tail_error_percent / 100};
-}
-
 // The least of 1, 2, 5, 10, 20 ... that cuts the span into few enough windows.
 static int64_t window_length_ns(double span_ns, size_t jobs) {
     double windows = fmax(fmin(MOST_WINDOWS, floor((double)jobs / LEAST_WINDOW_JOBS)), 1);
@@ -45,10 +39,11 @@ static sf_worst_window find_worst(const sf_objective *objective, sf_samples *val
 
 static void decide(const sf_objective *objective, bool overloaded, sf_verdict *verdict) {
     sf_measurement *measured = &verdict->measured;
-    measured->low_ns /= 1 + verdict->allowance;
-    measured->high_ns =
-        verdict->allowance < 1 ? measured->high_ns / (1 - verdict->allowance) : INFINITY;
+    double allowance = verdict->allowance.total;
+    measured->low_ns /= 1 + allowance;
+    measured->high_ns = allowance < 1 ? measured->high_ns / (1 - allowance) : INFINITY;
     verdict->headroom = 1 - measured->value_ns / (double)objective->limit_ns;
+    if (verdict->doubts.count > 0) return;
     if (!sf_objective_is_met(objective, measured->low_ns))
         verdict->answer = SF_FAIL;
     else if (sf_objective_is_met(objective, measured->high_ns) && !overloaded &&
@@ -57,16 +52,18 @@ static void decide(const sf_objective *objective, bool overloaded, sf_verdict *v
 }
 
 bool sf_verdict_reach(const sf_objective *objective, sf_database *database, const sf_summary *run,
-                      sf_allowance allowance, sf_verdict *verdict, sf_error *error) {
+                      sf_verdict *verdict, sf_error *error) {
+    sf_basis basis = sf_basis_of(&run->run);
     *verdict = (sf_verdict){
         .answer = SF_INCONCLUSIVE,
         .measured = {0, NAN, NAN, NAN},
         .headroom = NAN,
-        .allowance = objective->fraction > 0.5 ? allowance.tail : allowance.mean,
+        .doubts = basis.doubts,
         .least_jobs = objective->fraction < 1 ? (int64_t)sf_objective_least_jobs(objective) : 1,
     };
     sf_samples values = {0}, arrivals_ns = {0};
-    bool ok = sf_objective_read(objective, database, run, &values, &arrivals_ns, error);
+    bool ok = sf_allowance_find(objective, database, run, &basis, &verdict->allowance, error) &&
+              sf_objective_read(objective, database, run, &values, &arrivals_ns, error);
     double *scratch = calloc(values.count + 1, sizeof *scratch);
     if (!scratch) ok = sf_no_memory(error);
     if (ok && values.count > 0) {

@@ -1,12 +1,11 @@
 // Whether one run shows an objective to be met.
 //
 // It passes if the whole range in which the true figure may lie is within the limit, and fails if
-// none of it is. The range is that of measure.h, widened for a simulation by the device's error.
+// none of it is. The range is that of measure.h, widened for a simulation by its allowance.
 #ifndef SF_TESTBED_OBJECTIVES_VERDICT_H
 #define SF_TESTBED_OBJECTIVES_VERDICT_H
 
-#include "testbed/objectives/objective.h"
-#include "testbed/run/setup.h"
+#include "testbed/objectives/allowance.h"
 
 // The verdict on several objectives is the last of theirs in this order.
 typedef enum sf_answer { SF_PASS, SF_INCONCLUSIVE, SF_FAIL } sf_answer;
@@ -24,20 +23,14 @@ typedef struct sf_verdict {
     sf_answer answer;
     sf_measurement measured; // its interval is the range above
     double headroom;         // the part of the limit that is left; negative if it is exceeded
-    double allowance;        // for the simulator's error, as a part of the true figure
+    sf_allowance allowance;  // for the simulator's error
+    sf_doubts doubts;        // borrowed from the run; with any, it is inconclusive
     int64_t least_jobs;      // that a percentile needs; with fewer it cannot pass
     sf_worst_window worst;   // {0} with no jobs
 } sf_verdict;
 
-// The parts by which the run's mean and tail latencies may be off: {0} unless it is simulated.
-typedef struct sf_allowance {
-    double mean, tail;
-} sf_allowance;
-
-sf_allowance sf_allowance_of(const sf_setup *setup);
-
 // An overloaded run passes nothing, since a longer one would be worse.
 bool sf_verdict_reach(const sf_objective *objective, sf_database *database, const sf_summary *run,
-                      sf_allowance allowance, sf_verdict *verdict, sf_error *error);
+                      sf_verdict *verdict, sf_error *error);
 
 #endif

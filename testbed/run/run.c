@@ -1,6 +1,7 @@
 #include "testbed/run/run.h"
 
 #include "testbed/run/alone.h"
+#include "testbed/run/basis.h"
 
 #include <stdlib.h>
 
@@ -98,7 +99,10 @@ sf_dispatcher *sf_run_open_dispatcher(const sf_setup *setup, sf_runtime *runtime
 
 bool sf_run_open(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
                  sf_destination destination, const sf_warnings *warnings, sf_error *error) {
-    *run = (sf_run){.warnings = {keep_warning, run}, .listener = warnings};
+    *run = (sf_run){.warnings = {keep_warning, run},
+                    .setup = setup,
+                    .backend = sf_runtime_backend(runtime),
+                    .listener = warnings};
     warn_of_stand_ins(setup, &run->warnings);
     run->dispatcher = sf_run_open_dispatcher(setup, runtime, error);
     bool ok = run->dispatcher && open_log(run, setup, runtime, destination, error);
@@ -116,6 +120,7 @@ bool sf_run_close(sf_run *run, bool ok, sf_error *error) {
                 "dispatch paused for %s while the log caught up, which adds to latencies; choose a "
                 "coarser --log, a --log-window or a faster disk",
                 sf_rough_duration(stalled_ns).text);
+    sf_basis_store(run->log, run->setup, run->backend);
     sf_dispatcher_close(run->dispatcher);
     sf_error later;
     return sf_run_log_close(run->log, ok ? NULL : error->message, ok ? error : &later) && ok;

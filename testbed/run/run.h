@@ -20,6 +20,8 @@ typedef struct sf_run {
     sf_run_log *log;
     sf_warnings warnings; // stores each with the run, and passes it on
 
+    const sf_setup *setup;
+    const sf_backend *backend;
     const sf_warnings *listener;
     sf_settings early_warnings; // keys only: those from before the log opened
 } sf_run;

@@ -121,7 +121,6 @@ static bool check_cell(const builder *b, sf_cell *cell) {
         cell->rate = setup.workload.rate;
         cell->jobs = (int64_t)(grid->forecast.jobs - jobs_before) / b->request->seeds;
         cell->runtime = setup.runtime;
-        cell->allowance = sf_allowance_of(&setup);
         grid->identity = sf_hash_integer(grid->identity, (int64_t)setup.identity);
     }
     sf_setup_free(&setup);

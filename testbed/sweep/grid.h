@@ -2,7 +2,7 @@
 #ifndef SF_TESTBED_SWEEP_GRID_H
 #define SF_TESTBED_SWEEP_GRID_H
 
-#include "testbed/objectives/verdict.h"
+#include "testbed/objectives/objective.h"
 #include "testbed/run/forecast.h"
 
 typedef struct sf_grid_request {
@@ -21,7 +21,6 @@ typedef struct sf_cell {
     double rate;      // the workload's; NAN if it has none
     int64_t jobs;     // in one run, about
     uint64_t runtime; // as in sf_setup
-    sf_allowance allowance;
 } sf_cell;
 
 typedef struct sf_grid {

@@ -18,25 +18,17 @@ static size_t list_points(const sf_grid *grid, sf_shard shard, sf_point *points)
     return count;
 }
 
-bool sf_sweep(sf_runner *runner, const sf_grid *grid, sf_shard shard, sf_swept *swept,
+bool sf_sweep(sf_runner *runner, const sf_grid *grid, sf_shard shard, sf_run_ids *runs,
               sf_error *error) {
     size_t most = grid->count * (size_t)grid->seeds / (size_t)shard.count + 1;
     sf_point *points = calloc(most, sizeof *points);
     int64_t *ids = calloc(most, sizeof *ids);
-    *swept = (sf_swept){{ids, 0, most}, calloc(most, sizeof *swept->cells)};
-    bool ok = (points && ids && swept->cells) || sf_no_memory(error);
+    *runs = (sf_run_ids){ids, 0, most};
+    bool ok = (points && ids) || sf_no_memory(error);
     size_t count = ok ? list_points(grid, shard, points) : 0;
     ok = ok && sf_runner_run(runner, points, count, ids, error);
-    for (size_t i = 0; i < count; i++) {
-        if (!ids[i]) continue;
-        swept->cells[swept->runs.count] = points[i].cell;
-        ids[swept->runs.count++] = ids[i];
-    }
+    for (size_t i = 0; i < count; i++)
+        if (ids[i]) ids[runs->count++] = ids[i];
     free(points);
     return ok;
-}
-
-void sf_swept_free(sf_swept *swept) {
-    free(swept->runs.items);
-    free(swept->cells);
 }

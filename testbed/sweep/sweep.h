@@ -13,16 +13,8 @@ typedef struct sf_shard {
 // Creates the database if need be, and begins an experiment in it; see sf_experiment_begin.
 char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key, sf_error *error);
 
-// A shard's finished runs, in order.
-typedef struct sf_swept {
-    sf_run_ids runs;
-    size_t *cells; // of each
-} sf_swept;
-
-// Fills `swept` also if it gives false: see sf_runner_run for when it does.
-bool sf_sweep(sf_runner *runner, const sf_grid *grid, sf_shard shard, sf_swept *swept,
+// Gives the shard's finished runs, in order, also if it fails: see sf_runner_run for when it does.
+bool sf_sweep(sf_runner *runner, const sf_grid *grid, sf_shard shard, sf_run_ids *runs,
               sf_error *error);
-
-void sf_swept_free(sf_swept *swept);
 
 #endif

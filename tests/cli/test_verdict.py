@@ -50,7 +50,7 @@ def test_a_simulation_allows_for_the_devices_error(sofrito):
     (own,) = verdicts(sofrito, STEADY, ["p99<1s"], status=0, device="h200")["objectives"]
     value, error = own["value_us"], own["simulator_error"]
     device = (sofrito.path.parent / "share" / "sofrito" / "devices" / "h200.ini").read_text()
-    assert f"tail_error = {100 * error:g}" in device
+    assert f"tail_error = {100 * error:.3g}" in device
     low, high = value / (1 + error), value / (1 - error)
     limits = [f"p99<{limit:.0f}us" for limit in (low - 2, low + 2, high - 2, high + 2)]
     report = verdicts(sofrito, STEADY, limits, status=3, device="h200")
@@ -132,7 +132,7 @@ def test_a_bad_objective_is_refused_before_the_run(sofrito, objective, message):
 
 
 @pytest.mark.parametrize(
-    ("device", "remark"), [("t4", "error on this device, 50%"), ("ideal", "allows nothing")]
+    ("device", "remark"), [("t4", "50% for this device"), ("ideal", "allows nothing")]
 )
 def test_the_table_says_what_it_allows_for_the_simulators_error(sofrito, device, remark):
     done = sofrito("run", "short-long", "--set=jobs=20", "--slo=max<100s", f"--device={device}")

@@ -11,8 +11,8 @@ typedef struct queue {
 static sf_probe probe_of(queue q, double rate, double noise) {
     double excess = rate < q.service ? noise / (q.service - rate) / q.limit_s : INFINITY;
     sf_standing standing = excess * q.blur < 1 ? SF_SURELY_MET
-                           : excess < 1        ? SF_MET
-                           : excess < q.blur   ? SF_MISSED
+                           : excess < 1        ? SF_LIKELY_MET
+                           : excess < q.blur   ? SF_LIKELY_MISSED
                                                : SF_SURELY_MISSED;
     return (sf_probe){rate, rate / q.service, standing, excess, "mean"};
 }
