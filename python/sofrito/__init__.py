@@ -5,4 +5,14 @@ from ._runs import report, run, sweep
 from ._scheduler import Model, Scheduler
 from ._steps import Steps
 
-__all__ = ["CaptureError", "Error", "JobDropped", "Model", "Scheduler", "Steps", "report", "run", "sweep"]
+__all__ = [
+    "CaptureError",
+    "Error",
+    "JobDropped",
+    "Model",
+    "Scheduler",
+    "Steps",
+    "report",
+    "run",
+    "sweep",
+]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ._errors import Error
+from ._keys import each, key_text
 from ._records import Record, flatten
 
 AnyPath = str | os.PathLike[str]
@@ -74,22 +75,8 @@ def report(
     baseline: a policy, to which each record then has ratios, such as `mean_ratio`.
     options: any other of the command's, such as experiment="2" or all=True.
     """
-    wanted = [f"{key}={_text(x)}" for key, value in (where or {}).items() for x in _each(value)]
+    wanted = [f"{key}={key_text(x)}" for key, value in (where or {}).items() for x in each(value)]
     return _call("report", database, {"where": wanted, "baseline": baseline} | options)
-
-
-def _each(value: object) -> Iterable[object]:
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return value
-    return [value]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))  # which a key that takes whole numbers accepts too
-    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
 
 
 def _flags(options: Mapping[str, object]) -> Iterator[str]:
@@ -99,9 +86,9 @@ def _flags(options: Mapping[str, object]) -> Iterator[str]:
             yield flag
         elif isinstance(value, Mapping):
             for key, own in value.items():
-                yield f"{flag}={key}={','.join(map(_text, _each(own)))}"
+                yield f"{flag}={key}={key_text(own)}"
         elif value is not None and value is not False:
-            yield from (f"{flag}={_text(item)}" for item in _each(value))
+            yield from (f"{flag}={key_text(item)}" for item in each(value))
 
 
 def _call(command: str, operand: AnyPath, options: Mapping[str, object]) -> list[Record]:

@@ -24,6 +24,7 @@ from ._library import (
     library,
     strings,
 )
+from ._keys import key_text
 from ._session import Session
 from ._steps import Steps
 
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from ._tensors import Tensors
 
 AnyPath = str | os.PathLike[str]
+
+DEFAULT_REPLICAS = 8
 
 
 def _claim_connections() -> str:
@@ -158,12 +161,14 @@ class Scheduler:
         self._closed = False
 
     def add(
-        self, name: str, module: Any, inputs: Any, *, replicas: int = 8, **keys: object
+        self, name: str, module: Any, inputs: Any, *, replicas: int | None = None, **keys: object
     ) -> Model:
         """Captures a module, or any callable on tensors, and puts it on the GPU in eval mode.
 
         inputs: example inputs: a tensor, a tuple of arguments, or a dict of keyword arguments.
-        keys: the workload file's keys for a model, such as priority=5 or deadline="2ms".
+        replicas: how many jobs or batches may be under way at once: 8, or 2 for a batched model.
+        keys: the workload file's keys for a model, such as priority=5 or max_batch=32. The inputs
+        are one job's, and a batch joins jobs along the first dimension.
         """
         self._check_module(replicas)
         from ._capture import Captured, as_arguments
@@ -171,9 +176,11 @@ class Scheduler:
         with self._lock:
             self._check_new(name)
             captured = Captured(name, module, *as_arguments(inputs))
-            captured.replicas(replicas)
-            source = _source_of(module)
-            return self._register(name, captured, {**keys, "replicas": replicas, "torch": source})
+            # The start captures what else the keys ask for, such as the sizes of batches.
+            captured.replicas(1 if "max_batch" in keys else replicas or DEFAULT_REPLICAS)
+            if replicas is not None:
+                keys["replicas"] = replicas
+            return self._register(name, captured, {**keys, "torch": _source_of(module)})
 
     def add_steps(
         self,
@@ -182,7 +189,7 @@ class Scheduler:
         steps: str,
         *,
         sizes: Mapping[str, Sequence[int]] | None = None,
-        replicas: int = 8,
+        replicas: int = DEFAULT_REPLICAS,
         **keys: object,
     ) -> Model:
         """Captures a model whose jobs have several steps.
@@ -194,7 +201,7 @@ class Scheduler:
         from ._capture_steps import CapturedSteps, profile_names
 
         sizes = sizes or {}
-        keys |= {f"sizes.{step}": ",".join(map(str, own)) for step, own in sizes.items()}
+        keys |= {f"sizes.{step}": own for step, own in sizes.items()}
         keys |= {"steps": steps, "replicas": replicas, "torch": _source_of(model.module)}
         with self._lock:
             self._check_new(name)
@@ -238,10 +245,10 @@ class Scheduler:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.close(wait=kind is None)
 
-    def _check_module(self, replicas: int) -> None:
+    def _check_module(self, replicas: int | None) -> None:
         if self._backend != "gpu":
             raise Error('a module runs only on the "gpu" backend; use add_profile')
-        if replicas < 1:
+        if replicas is not None and replicas < 1:
             raise ValueError("replicas must be at least 1")
 
     def _check_new(self, name: str) -> None:
@@ -275,6 +282,9 @@ class Scheduler:
         captured = self._models[wanted.name]._captured
         if not captured:
             raise Error(f'model "{wanted.name}": use add, not add_profile, for a module')
+        if wanted.batch_sizes:
+            captured.rebatch(wanted.batch_sizes)
+            return captured.replicas(wanted.replicas, wanted.profile)
         if len(wanted.profiles) == len(captured.profiles) == 1:
             return captured.replicas(wanted.replicas)
         profile = wanted.profiles[wanted.profile]
@@ -286,7 +296,7 @@ class Scheduler:
         if not self._models:
             raise Error("add a model before the scheduler starts")
         keys = {**self._model_keys, **self._keys}
-        self._config.keys = strings([f"{key}={value}" for key, value in keys.items()])
+        self._config.keys = strings([f"{key}={key_text(value)}" for key, value in keys.items()])
         sections = "".join(f"[model {name}]\n" for name in self._models)
         with tempfile.TemporaryDirectory() as folder:
             workload = Path(folder, "scheduler.ini")

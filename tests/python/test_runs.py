@@ -55,5 +55,5 @@ def test_the_example_that_tunes_a_policy_runs(python_m):
     pytest.importorskip("optuna")
     example = ROOT / "docs" / "examples" / "tune.py"
     printed = subprocess.check_output([sys.executable, example, "2"], text=True, timeout=300)
-    assert re.fullmatch(r"mlfq: .* \d+ us\nmlfq:quantum=\d+us,slots=\d+: .* \d+ us\n", printed)
+    assert re.fullmatch(r"srpt: .* \d+ us\nsrpt:threshold=\d+,grain=\S+: .* \d+ us\n", printed)
     assert len(report("tuning.db", all=True)) == 8
