@@ -118,6 +118,7 @@ typedef struct sf_slice {
     int64_t sm_ns;
     int32_t batch_jobs; // that share it
     int32_t partition;
+    const sf_profile_info *profile; // that it is cut from
 } sf_slice;
 
 // The dispatcher, as a policy sees it.
@@ -211,6 +212,11 @@ static inline const sf_profile_info *sf_profile_for(const sf_model_info *model, 
            model->profiles[index + 1]->batch_size > 1)
         index++;
     return model->profiles[index];
+}
+
+// The part of the GPU that a profile's kernels fill, averaged over its time.
+static inline double sf_density(const sf_profile_info *profile) {
+    return profile->duration_ns > 0 ? (double)profile->sm_ns / (double)profile->duration_ns : 0;
 }
 
 typedef enum sf_action {

@@ -104,6 +104,7 @@ sf_slice sf_position_slice(const sf_dispatcher *dispatcher, const sf_position *p
         .sm_ns = cutting->estimates[cut].sm_ns,
         .batch_jobs = job->view.batch_jobs,
         .partition = dispatcher->models[job->view.model].view.partition,
+        .profile = &cutting->profile,
     };
 }
 
