@@ -1,4 +1,4 @@
-"""srpt and priority against hand-tuned CUDA, with the real models of `light` and `heavy`.
+"""least-work and priority against hand-tuned CUDA and a dynamic batcher, with real models.
 
 Every baseline runs in this process, on the same arrivals. It needs a GPU, PyTorch and torchvision:
 
@@ -7,81 +7,103 @@ Every baseline runs in this process, on the same arrivals. It needs a GPU, PyTor
 
 import argparse
 import tempfile
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import mean
+from statistics import geometric_mean, mean
 from typing import Any
 
 from live import Runner
 
+Keys = dict[str, object]
+Results = dict[str, list[Any]]
+
 URGENT = "resnet18"
-RAISED: dict[str, object] = {f"{URGENT}.priority": 5}
-LONE_JOBS = 400
-# It is several times slower than the rest, so a part of the jobs shows its peak as well.
-PAELLA_JOBS = 1000
+RAISED: Keys = {f"{URGENT}.priority": 5}
+BATCHED: Keys = {"*.max_batch": 32, "*.replicas": 2}
+ONE_REPLICA: Keys = {"*.replicas": 1}
+# In order of a full batch's time for each job.
+CHEAPEST_FIRST: Keys = {
+    "squeezenet1_1.priority": 5,
+    "resnet18.priority": 5,
+    "mobilenet_v2.priority": 4,
+    "resnet34.priority": 3,
+    "googlenet.priority": 3,
+    "resnet50.priority": 2,
+    "inception_v3.priority": 1,
+}
+REAL_URGENT: Keys = {
+    "urgent.torch": "torchvision.models:resnet18",
+    "urgent.input": "1x3x224x224",
+    "urgent.arrivals": "uniform",
+    "background.torch": "torchvision.models:resnet50",
+    "background.input": "32x3x224x224 float16",
+    "duration": "1s",
+}
 
 
 @dataclass
 class Mix:
     runner: Runner
     name: str
-    seeds: int
-    jobs: int
+    seeds: list[int]
+    keys: Keys = field(default_factory=dict)
 
-    def runs(self, policy: str, keys: dict[str, object]) -> list[Any]:
+    def runs(self, policy: str, keys: Keys) -> list[Any]:
         return [
-            self.runner.run(self.name, policy, {"jobs": self.jobs, "seed": seed, **keys})
-            for seed in range(1, self.seeds + 1)
+            self.runner.run(self.name, policy, {**self.keys, "seed": seed, **keys})
+            for seed in self.seeds
         ]
 
-    def peak(self, policy: str, jobs: int) -> float:
-        runs = self.runs(policy, {"rate": "inf", "jobs": jobs})
-        return float(mean(run["throughput"] for run in runs))
+    def peak(self, policy: str, keys: Keys) -> float:
+        run = self.runner.run(self.name, policy, {**self.keys, "rate": "inf", **keys})
+        return float(run["throughput"])
 
 
-def latency(runs: list[Any], statistic: str, model: str = "") -> float:
-    """The mean over the seeds."""
-    return float(mean((r["models"][model] if model else r)["latency_us"][statistic] for r in runs))
+def latencies(runs: list[Any], statistic: str, model: str = "") -> list[float]:
+    return [(run["models"][model] if model else run)["latency_us"][statistic] for run in runs]
 
 
-def verdict(what: str, ratio: float, least: float = 0, most: float = 0) -> None:
-    met = ratio >= least if least else ratio <= most
+def ratio(ours: Iterable[float], theirs: Iterable[float]) -> float:
+    """Paired by seed."""
+    return geometric_mean(a / b for a, b in zip(ours, theirs, strict=True))
+
+
+def verdict(what: str, value: float, least: float = 0, most: float = 0) -> None:
+    met = value >= least if least else value <= most
     target = f"at least {least}" if least else f"at most {most}"
-    print(f"  => {what}: {ratio:.3f} (target: {target}; {'met' if met else 'MISSED'})")
+    print(f"  => {what}: {value:.3f} (target: {target}; {'met' if met else 'MISSED'})")
 
 
-def show_peaks(mix: Mix) -> float:
-    """Returns the peak of `streams`."""
-    print("peak throughput, jobs/s")
-    peaks = {name: mix.peak(name, mix.jobs) for name in ["streams", "srpt", "srpt:grain=job"]}
-    if mix.name == "light":
-        peaks["paella"] = mix.peak("paella", min(mix.jobs, PAELLA_JOBS))
-    for name, peak in peaks.items():
-        print(f"  {name:28}{peak:9.0f}")
-    verdict("srpt over streams", peaks["srpt"] / peaks["streams"], least=1.0)
-    if "paella" in peaks:
-        verdict("srpt over paella", peaks["srpt"] / peaks["paella"], least=4)
-    return peaks["streams"]
-
-
-def show_latencies(rate: int, results: dict[str, list[Any]]) -> None:
-    print(f"{f'latency at {rate} jobs/s, µs':30}{'mean':>9}{'p99':>9}{URGENT + ' p99':>15}")
+def show(title: str, results: Results) -> None:
+    models = list(next(iter(results.values()))[0]["models"])
+    print(f"{title + ', µs':36}{'mean':>8}{'p99':>8}  p99 of {', '.join(models)}")
     for name, runs in results.items():
-        overall = f"{latency(runs, 'mean'):9.0f}{latency(runs, 'p99'):9.0f}"
-        print(f"  {name:28}{overall}{latency(runs, 'p99', URGENT):15.0f}")
+        row = [latencies(runs, "mean"), latencies(runs, "p99")]
+        row += [latencies(runs, "p99", model) for model in models]
+        print(f"  {name:34}" + "".join(f"{mean(values):8.0f}" for values in row))
 
 
-def show_mean(mix: Mix, rate: int) -> None:
-    results = {name: mix.runs(name, {"rate": rate}) for name in ["srpt", "srpt:grain=job"]}
+def judge(ours: list[Any], baselines: Results, targets: tuple[float, float]) -> None:
+    """Each statistic is set against the baseline that is best at it."""
+    for statistic, most in zip(["mean", "p99"], targets, strict=True):
+        worst = max(
+            ratio(latencies(ours, statistic), latencies(runs, statistic))
+            for runs in baselines.values()
+        )
+        verdict(f"least-work's {statistic} over the best streams'", worst, most=most)
+
+
+def show_unbatched(mix: Mix, peak: float) -> None:
+    load: Keys = {"rate": round(0.85 * peak)}
     baselines = {
-        "streams": mix.runs("streams", {"rate": rate}),
-        f"streams, {URGENT} raised": mix.runs("streams", {"rate": rate, **RAISED}),
+        "streams": mix.runs("streams", load),
+        f"streams, {URGENT} raised": mix.runs("streams", load | RAISED),
     }
-    show_latencies(rate, baselines | results)
-    best = min(latency(runs, "mean") for runs in baselines.values())
-    verdict(
-        "srpt's mean over the better streams'", latency(results["srpt"], "mean") / best, most=0.7
-    )
+    ours = {policy: mix.runs(policy, load) for policy in ["srpt", "least-work"]}
+    show(f"{mix.name} at {load['rate']} jobs/s", baselines | ours)
+    judge(ours["least-work"], baselines, (0.65, 0.8))
 
 
 def own_jobs_alone(mix: Mix, runs: list[Any]) -> list[Any]:
@@ -90,52 +112,89 @@ def own_jobs_alone(mix: Mix, runs: list[Any]) -> list[Any]:
         for run in runs:
             trace = Path(folder, f"{run['run']}.csv")
             mix.runner.save_arrivals(run, URGENT, trace)
-            keys: dict[str, object] = {"arrivals": trace, "rate": "", "jobs": ""}
+            keys: Keys = {"arrivals": trace, "rate": "", "jobs": ""}
             alone.append(mix.runner.run(mix.name, "streams", keys))
         return alone
 
 
-def show_urgent(mix: Mix, rate: int) -> None:
-    results = {
-        f"{name}, {URGENT} raised": mix.runs(name, {"rate": rate, **RAISED})
-        for name in ["streams", "priority"]
+def show_raised(mix: Mix, peak: float) -> None:
+    load: Keys = {"rate": round(0.6 * peak), "jobs": 1200, **RAISED}
+    results = {policy: mix.runs(policy, load) for policy in ["streams", "priority"]}
+    show(f"{mix.name} at {load['rate']} jobs/s, {URGENT} raised", results)
+    shared = latencies(results["priority"], "p99", URGENT)
+    alone = latencies(own_jobs_alone(mix, results["priority"]), "p99", URGENT)
+    verdict(f"{URGENT}'s p99 under priority, over alone", ratio(shared, alone), most=1.5)
+
+
+def show_urgent(mix: Mix) -> None:
+    results = {policy: mix.runs(policy, {}) for policy in ["streams", "priority"]}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "alone.ini")
+        path.write_text("[model urgent]\nprofile = resnet18\nrate = 200\narrivals = uniform\n")
+        keys = {key: value for key, value in mix.keys.items() if "background" not in key}
+        alone = latencies(Mix(mix.runner, str(path), mix.seeds, keys).runs("streams", {}), "p99")
+    show("urgent", results)
+    rates = {
+        policy: [run["models"]["background"]["throughput"] for run in runs]
+        for policy, runs in results.items()
     }
-    shared = results[f"priority, {URGENT} raised"]
-    alone = own_jobs_alone(mix, shared)
-    show_latencies(rate, results | {f"{URGENT}'s jobs alone": alone})
-    ratio = latency(shared, "p99", URGENT) / latency(alone, "p99", URGENT)
-    verdict(f"{URGENT}'s p99 under priority, over alone", ratio, most=1.5)
+    print(f"  the urgent p99 alone is {mean(alone):.0f} µs; background jobs/s:", end="")
+    print(",".join(f" {mean(values):.0f} under {policy}" for policy, values in rates.items()))
+    shared = latencies(results["priority"], "p99", "urgent")
+    verdict("the urgent p99 under priority, over alone", ratio(shared, alone), most=1.15)
+    verdict("the background over streams'", ratio(rates["priority"], rates["streams"]), least=0.9)
 
 
-def show_lone_jobs(mix: Mix) -> None:
-    keys: dict[str, object] = {"arrivals": "closed", "clients": 1, "rate": "", "jobs": LONE_JOBS}
-    whole, sliced = mix.runs("fifo", keys), mix.runs("srpt", keys)
-    print(f"{'one job alone, median µs':30}{'graph':>9}{'srpt':>9}")
-    ratios = []
-    for model in whole[0]["models"]:
-        base, ours = latency(whole, "p50", model), latency(sliced, "p50", model)
-        ratios.append(ours / base)
-        print(f"  {model:28}{base:9.0f}{ours:9.0f}")
-    verdict("srpt over the whole graph, at worst", max(ratios), most=1.03)
+def show_batched(mix: Mix, unbatched_peak: float) -> None:
+    started = time.monotonic()
+    mix.peak("least-work", {"jobs": 100})
+    verdict("batched light's first run, in seconds", time.monotonic() - started, most=90)
+    peak = max(mix.peak("streams", keys) for keys in [{}, ONE_REPLICA])
+    print(f"batched peak: {peak:.0f} jobs/s; least-work's is {mix.peak('least-work', {}):.0f}")
+    verdict("the batched peak over the unbatched", peak / unbatched_peak, least=2.15)
+    for part, targets in [(0.85, (0.5, 0.65)), (0.6, (0.75, 0.85))]:
+        load: Keys = {"rate": round(part * peak), "jobs": round(part * peak)}
+        one = load | ONE_REPLICA
+        baselines = {
+            "streams, 1 replica": mix.runs("streams", one),
+            "streams, 2 replicas": mix.runs("streams", load),
+            "streams, 1 replica, 500 µs delay": mix.runs(
+                "streams", one | {"*.batch_delay": "500us"}
+            ),
+        }
+        others = {
+            "streams, 1 replica, cheapest first": mix.runs("streams", one | CHEAPEST_FIRST),
+            "least-work": mix.runs("least-work", load),
+        }
+        show(f"batched light at {load['rate']} jobs/s", baselines | others)
+        judge(others["least-work"], baselines, targets)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("mixes", nargs="*", default=["light", "heavy"])
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--jobs", type=int, default=2000)
+    every_part = ["unbatched", "priority", "batched"]
+    parser.add_argument("--parts", nargs="+", choices=every_part, default=every_part)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--device", default="h200")
     parser.add_argument("--backend", choices=["gpu", "sim"], default="gpu")
     parser.add_argument("--db", type=Path, default=Path("policies.db"), help="gains every run")
     options = parser.parse_args()
     runner = Runner(options.backend, options.device, options.db)
-    for name in options.mixes:
-        print(f"\n{name}: {options.jobs} jobs, mean of {options.seeds} seeds, {options.backend}")
-        mix = Mix(runner, name, options.seeds, options.jobs)
-        peak = show_peaks(mix)
-        show_mean(mix, round(0.85 * peak))
-        show_urgent(mix, round(0.6 * peak))
-        show_lone_jobs(mix)
+    peaks = {}
+    for name in ["heavy", "light"]:
+        if name == "heavy" and options.parts == ["batched"]:
+            continue
+        mix = Mix(runner, name, options.seeds, {"jobs": 1500 if name == "heavy" else 3000})
+        peaks[name] = mix.peak("streams", {})
+        print(f"{name}'s peak under streams: {peaks[name]:.0f} jobs/s")
+        if "unbatched" in options.parts:
+            show_unbatched(mix, peaks[name])
+        if "priority" in options.parts:
+            show_raised(mix, peaks[name])
+    if "batched" in options.parts:
+        show_batched(Mix(runner, "light", options.seeds, BATCHED | {"jobs": 9000}), peaks["light"])
+    if "priority" in options.parts:
+        show_urgent(Mix(runner, "urgent", options.seeds, REAL_URGENT))
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ typedef struct sf_model_info {
     int64_t waiting_jobs;   // open jobs that are in no batch yet
     int64_t batches;        // under way, each on a replica
     int32_t partition;      // the workload's
+    int32_t max_batch;      // its largest batch size
     int32_t profile_count;  // one for each batch size, the smallest first; or for each kind of step
     const sf_profile_info *const *profiles;
 } sf_model_info;

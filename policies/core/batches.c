@@ -21,7 +21,7 @@ sf_position sf_batch_first_position(const sf_dispatcher *dispatcher, const job_r
 }
 
 static bool add_record(model_record *model) {
-    size_t rows = (size_t)model->largest_batch;
+    size_t rows = (size_t)model->view.max_batch;
     if (!SF_RESERVE(model->batches, model->batch_capacity, model->batch_count + 1)) return false;
     batch_record *batch = malloc(sizeof *batch + rows * sizeof *batch->rows);
     if (!batch) return false;

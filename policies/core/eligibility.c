@@ -23,7 +23,7 @@ static bool waits_for_more(sf_dispatcher *dispatcher, model_record *model) {
     if (model->delay_ns == 0) return false;
     const job_record *oldest = TAILQ_FIRST(&model->waiting);
     int64_t until_ns = 0;
-    if (oldest && model->view.waiting_jobs < model->largest_batch)
+    if (oldest && model->view.waiting_jobs < model->view.max_batch)
         until_ns = oldest->view.arrival_ns +
                    sf_min(model->delay_ns, SF_NEVER - 1 - oldest->view.arrival_ns);
     bool waits = until_ns > dispatcher->host.now_ns;

@@ -74,7 +74,7 @@ static bool add_model(sf_dispatcher *dispatcher, int32_t index, sf_error *error)
         return sf_fail(error, "model \"%s\" has no such partition", model->name);
     for (int32_t i = 0; i < model->profile_count; i++)
         if (!add_program(dispatcher, index, i, error)) return false;
-    record->largest_batch = sf_batch_size(model, model->profile_count - 1);
+    record->view.max_batch = sf_batch_size(model, model->profile_count - 1);
     record->view.alone_ns = mean_alone_ns(model, &record->view);
     return true;
 }

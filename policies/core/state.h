@@ -80,7 +80,7 @@ typedef struct model_record {
     int64_t shortage_ns, counted_until_ns; // for how long, in all, no replica has been free
     int64_t depth, delay_ns;
     sf_heap_node in_delays;
-    int32_t first_program, largest_batch;
+    int32_t first_program;
 } model_record;
 
 typedef struct slice_record {

@@ -169,6 +169,34 @@ static void the_drop_late_example_drops_what_would_be_late(void **state) {
     played_free(&run);
 }
 
+static void priority_lets_only_small_kernels_beside_an_urgent_job(void **state) {
+    (void)state;
+    static const char models[] = MODEL(high, 3, 100us) "priority = 1\n" MODEL(
+        small, 2,
+        10us) "[model wide]\nkernels = 6\nblocks = 264\nthreads = 1024\nblock_time = 100us\n";
+    played run = PLAY(models, "priority:depth=all", {0, 0}, {SF_US, 1}, {SF_US, 2});
+    assert_int_equal(run.jobs[1].start_ns, SF_US);
+    assert_int_equal(run.jobs[2].start_ns, 300 * SF_US);
+    // Two of the wide job's slices go at once, and then one as each completes.
+    assert_int_equal(run.slices[run.slice_count - 1].dispatch_ns, 700 * SF_US);
+    played_free(&run);
+    run = PLAY(models, "priority:beside=4", {0, 0}, {SF_US, 1}, {SF_US, 2});
+    assert_int_equal(run.jobs[2].start_ns, SF_US);
+    played_free(&run);
+}
+
+static void time_slice_gives_models_turns_and_pays_for_each_switch(void **state) {
+    (void)state;
+    played run = PLAY(MODEL(a, 5, 100us) MODEL(b, 2, 100us),
+                      "time-slice:quantum=300us,switch=50us,grain=kernel", {0, 0}, {0, 0}, {0, 1});
+    // Both jobs of a run side by side for a quantum, then b, then the rest of a.
+    assert_int_equal(run.jobs[2].start_ns, (300 + 50) * SF_US);
+    assert_int_equal(run.jobs[2].finish_ns, (300 + 50 + 200) * SF_US);
+    assert_int_equal(run.jobs[0].finish_ns, (300 + 50 + 200 + 50 + 200) * SF_US);
+    assert_int_equal(run.jobs[1].finish_ns, run.jobs[0].finish_ns);
+    played_free(&run);
+}
+
 int main(void) {
     setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
     const struct CMUnitTest tests[] = {
@@ -177,6 +205,8 @@ int main(void) {
         cmocka_unit_test(srpt_raises_a_jobs_priority_as_it_nears_its_end),
         cmocka_unit_test(srpt_serves_a_model_when_its_deficit_reaches_the_threshold),
         cmocka_unit_test(srpt_keeps_its_threshold_for_slices_already_in_flight),
+        cmocka_unit_test(priority_lets_only_small_kernels_beside_an_urgent_job),
+        cmocka_unit_test(time_slice_gives_models_turns_and_pays_for_each_switch),
         cmocka_unit_test(priority_puts_the_more_important_model_first),
         cmocka_unit_test(priority_can_keep_background_work_from_an_urgent_job),
         cmocka_unit_test(edf_goes_by_deadline),
