@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-// How long a gate stays closed on an idle lane.
+// How long a gate stays closed on an idle stream.
 #define HOLD_NS (100 * SF_US)
 // A launch blocks if its hardware queue is full, and then could not open the gate that fills it.
 // Queues hold over a thousand launches, and this many stages at most go in after a closed gate.
@@ -17,10 +17,10 @@ typedef struct guess {
     enum { NONE, PLANNED, GATED, RELEASED } state;
     bool listed;
     sf_launch launch;
-    sf_lane *lane;
+    sf_gpu_stream *stream;
     uint32_t mark;
     int64_t stages_before; // the count of all stages launched, when its gate went in
-    int64_t idle_since_ns; // of its lane, or 0
+    int64_t idle_since_ns; // of its stream, or 0
 } guess;
 
 typedef struct lookup {
@@ -30,7 +30,7 @@ typedef struct lookup {
 
 struct sf_ahead {
     const sf_programs *programs;
-    sf_lanes *lanes;
+    sf_gpu_streams *streams;
     lookup *lookups; // by program
     guess *guesses;
     guess **list; // holds at least those that are planned or gated
@@ -69,9 +69,9 @@ static bool allocate(sf_ahead *ahead) {
     return true;
 }
 
-sf_ahead *sf_ahead_open(const sf_programs *programs, sf_lanes *lanes, sf_error *error) {
+sf_ahead *sf_ahead_open(const sf_programs *programs, sf_gpu_streams *streams, sf_error *error) {
     sf_ahead *ahead = calloc(1, sizeof *ahead);
-    if (ahead) *ahead = (sf_ahead){.programs = programs, .lanes = lanes};
+    if (ahead) *ahead = (sf_ahead){.programs = programs, .streams = streams};
     if (ahead && allocate(ahead)) return ahead;
     sf_no_memory(error);
     sf_ahead_close(ahead);
@@ -83,7 +83,7 @@ static sf_cut cut_of(const sf_ahead *ahead, const sf_launch *launch) {
 }
 
 static void release(guess *one) {
-    atomic_store_explicit(&one->lane->words->released, one->mark, memory_order_release);
+    atomic_store_explicit(&one->stream->words->released, one->mark, memory_order_release);
     one->state = RELEASED;
 }
 
@@ -92,23 +92,23 @@ static void release_unchosen(sf_ahead *ahead, guess *one) {
     ahead->unchosen++;
 }
 
-// Opens the gates that `stages` more on `lane` would be stuck behind.
-static void make_way(sf_ahead *ahead, const sf_lane *lane, int32_t stages) {
+// Opens the gates that `stages` more on `stream` would be stuck behind.
+static void make_way(sf_ahead *ahead, const sf_gpu_stream *stream, int32_t stages) {
     ahead->stages += stages;
     for (int32_t i = 0; i < ahead->list_count; i++) {
         guess *one = ahead->list[i];
-        if (one->state == PLANNED && one->lane == lane) one->state = NONE;
+        if (one->state == PLANNED && one->stream == stream) one->state = NONE;
         if (one->state == GATED &&
-            (one->lane == lane || ahead->stages - one->stages_before > MOST_STAGES_BEHIND))
+            (one->stream == stream || ahead->stages - one->stages_before > MOST_STAGES_BEHIND))
             release_unchosen(ahead, one);
     }
 }
 
 // Guesses only where the policy has no choice of cut, since running a stage twice would be wrong.
-static void plan_next(sf_ahead *ahead, guess *one, const sf_launch *launch, sf_lane *lane) {
+static void plan_next(sf_ahead *ahead, guess *one, const sf_launch *launch, sf_gpu_stream *stream) {
     sf_cut cut = cut_of(ahead, launch);
     one->state = NONE;
-    one->lane = lane;
+    one->stream = stream;
     one->launch = *launch;
     one->launch.cut = ahead->lookups[launch->program].cut_at[cut.first_stage + cut.stages];
     if (one->launch.cut < 0 || cut_of(ahead, &one->launch).stages > MOST_STAGES_BEHIND) return;
@@ -117,45 +117,45 @@ static void plan_next(sf_ahead *ahead, guess *one, const sf_launch *launch, sf_l
     one->listed = true;
 }
 
-bool sf_ahead_claim(sf_ahead *ahead, const sf_launch *launch, sf_lane *lane, bool *found,
+bool sf_ahead_claim(sf_ahead *ahead, const sf_launch *launch, sf_gpu_stream *stream, bool *found,
                     sf_error *error) {
     guess *one = &ahead->lookups[launch->program].guesses[launch->replica];
     bool enqueued = one->state == GATED || one->state == RELEASED;
     *found = enqueued && one->launch.job == launch->job;
-    bool as_guessed = *found && one->lane == lane;
+    bool as_guessed = *found && one->stream == stream;
     if (one->state == GATED && as_guessed) release(one);
     if (one->state == GATED) release_unchosen(ahead, one);
-    make_way(ahead, lane, *found ? 0 : cut_of(ahead, launch).stages);
-    // The replica's buffers are the other lane's until it is done with them.
-    if (enqueued && one->lane != lane &&
-        !SF_CU(error, cuStreamWaitValue32, lane->target.stream,
-               sf_cuda_address(&one->lane->words->reached), one->mark, CU_STREAM_WAIT_VALUE_GEQ))
+    make_way(ahead, stream, *found ? 0 : cut_of(ahead, launch).stages);
+    // The replica's buffers are the other stream's until it is done with them.
+    if (enqueued && one->stream != stream &&
+        !SF_CU(error, cuStreamWaitValue32, stream->target.handle,
+               sf_cuda_address(&one->stream->words->reached), one->mark, CU_STREAM_WAIT_VALUE_GEQ))
         return false;
-    if (*found && !as_guessed && !sf_lane_mark(lane, error)) return false;
-    plan_next(ahead, one, launch, lane);
+    if (*found && !as_guessed && !sf_gpu_stream_mark(stream, error)) return false;
+    plan_next(ahead, one, launch, stream);
     return true;
 }
 
 static bool launch_gated(sf_ahead *ahead, guess *one, sf_error *error) {
-    sf_lane *lane = one->lane;
+    sf_gpu_stream *stream = one->stream;
     one->stages_before = ahead->stages;
-    make_way(ahead, lane, cut_of(ahead, &one->launch).stages);
+    make_way(ahead, stream, cut_of(ahead, &one->launch).stages);
     one->state = GATED;
-    one->mark = lane->mark + 1;
+    one->mark = stream->mark + 1;
     one->idle_since_ns = 0;
     ahead->launched++;
-    return SF_CU(error, cuStreamWaitValue32, lane->target.stream,
-                 sf_cuda_address(&lane->words->released), one->mark, CU_STREAM_WAIT_VALUE_GEQ) &&
-           sf_gpu_slice_launch(sf_programs_slice(ahead->programs, &one->launch), lane->target,
+    return SF_CU(error, cuStreamWaitValue32, stream->target.handle,
+                 sf_cuda_address(&stream->words->released), one->mark, CU_STREAM_WAIT_VALUE_GEQ) &&
+           sf_gpu_slice_launch(sf_programs_slice(ahead->programs, &one->launch), stream->target,
                                error) &&
-           sf_lane_mark(lane, error);
+           sf_gpu_stream_mark(stream, error);
 }
 
 bool sf_ahead_tend(sf_ahead *ahead, int64_t now_ns, sf_error *error) {
     guess *next = NULL;
     for (int32_t i = ahead->list_count; i-- > 0;) {
         guess *one = ahead->list[i];
-        bool idle = one->lane->oldest < 0;
+        bool idle = one->stream->oldest < 0;
         if (one->state == GATED && idle && one->idle_since_ns == 0) one->idle_since_ns = now_ns;
         if (one->state == GATED && idle && now_ns - one->idle_since_ns > HOLD_NS)
             release_unchosen(ahead, one);

@@ -12,12 +12,12 @@
 
 typedef struct sf_ahead sf_ahead;
 
-// The programs and the lanes outlive the result.
-sf_ahead *sf_ahead_open(const sf_programs *programs, sf_lanes *lanes, sf_error *error);
+// The programs and the streams outlive the result.
+sf_ahead *sf_ahead_open(const sf_programs *programs, sf_gpu_streams *streams, sf_error *error);
 
-// Call it before each launch. If the slice was launched ahead, `found` is set and the lane's last
-// mark follows it. Otherwise the lane is ready for it.
-bool sf_ahead_claim(sf_ahead *ahead, const sf_launch *launch, sf_lane *lane, bool *found,
+// Call it before each launch. If the slice was launched ahead, `found` is set and the stream's last
+// mark follows it. Otherwise the stream is ready for it.
+bool sf_ahead_claim(sf_ahead *ahead, const sf_launch *launch, sf_gpu_stream *stream, bool *found,
                     sf_error *error);
 
 // Call it while there is nothing else to do. It launches at most one slice, and opens old gates.

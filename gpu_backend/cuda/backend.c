@@ -28,7 +28,7 @@ typedef struct gpu {
 
     // One run's.
     sf_programs programs;
-    sf_lanes lanes;
+    sf_gpu_streams streams;
     sf_ahead *ahead;           // or NULL
     sf_kernel_log *kernel_log; // or NULL
     int other_processes;
@@ -51,12 +51,12 @@ static void sleep_for(int64_t ns) {
 
 // Gives up on the GPU if it is still busy after DRAIN_NS. It does wait for the driver's answers.
 static bool drain(gpu *g, const sf_warnings *warnings, sf_error *error) {
-    sf_fault_watch_watch(g->fault_watch, NULL);
+    sf_fault_watch_set(g->fault_watch, NULL);
     if (g->ahead) sf_ahead_finish(g->ahead, warnings);
     int64_t until_ns = sf_clock_ns() + DRAIN_NS;
     while (!sf_cuda.stuck) {
         bool idle;
-        if (!sf_lanes_query(&g->lanes, &idle, error)) return false;
+        if (!sf_gpu_streams_query(&g->streams, &idle, error)) return false;
         if (idle) break;
         sf_cuda.stuck = sf_clock_ns() > until_ns;
         sleep_for(100 * SF_US);
@@ -70,7 +70,7 @@ static void discard_run(gpu *g) {
     sf_ahead_close(g->ahead);
     g->kernel_log = NULL;
     g->ahead = NULL;
-    sf_lanes_close(&g->lanes);
+    sf_gpu_streams_close(&g->streams);
     sf_programs_free(&g->programs);
 }
 
@@ -79,7 +79,7 @@ static bool build_programs(gpu *g, const sf_plan *plan, sf_error *error) {
                                        ? (int32_t)sf_min(plan->stream_group_count, SF_MOST_COPIES)
                                        : 1};
     for (ptrdiff_t i = 0; i < uploads.count; i++)
-        uploads.streams[i] = g->lanes.items[plan->stream_groups[i].first].target.stream;
+        uploads.streams[i] = g->streams.items[plan->stream_groups[i].first].target.handle;
     return sf_programs_build(&g->programs, plan, &g->sources, &uploads, error);
 }
 
@@ -92,9 +92,9 @@ static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
     bool logs_kernels = plan->log_level >= SF_LOG_KERNELS;
     if (g->choices.ahead && logs_kernels)
         return sf_bad_input(error, "gpu.ahead=yes cannot log kernels or blocks; use --log slices");
-    if (!sf_lanes_open(&g->lanes, plan, &g->card, g->choices.signal, error) ||
+    if (!sf_gpu_streams_open(&g->streams, plan, &g->card, g->choices.signal, error) ||
         !build_programs(g, plan, error) ||
-        (g->choices.ahead && !(g->ahead = sf_ahead_open(&g->programs, &g->lanes, error))) ||
+        (g->choices.ahead && !(g->ahead = sf_ahead_open(&g->programs, &g->streams, error))) ||
         (logs_kernels &&
          !(g->kernel_log = sf_kernel_log_open(&g->programs, &g->kernels, plan->log_level, error))))
         return false;
@@ -106,7 +106,7 @@ static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
 static bool start(sf_backend *backend, sf_event_sink sink, sf_error *error) {
     gpu *g = gpu_of(backend);
     g->other_processes = sf_nvml_other_processes(g->nvml);
-    sf_fault_watch_watch(g->fault_watch, &g->lanes);
+    sf_fault_watch_set(g->fault_watch, &g->streams);
     if (!enter(error)) return false;
     g->zero_ns = sf_clock_ns();
     return !g->kernel_log || sf_kernel_log_start(g->kernel_log, sink, &g->zero_ns, error);
@@ -123,44 +123,47 @@ static bool launch_slice(gpu *g, const sf_launch *launch, sf_target target, sf_e
 
 // A write after a launch holds its hardware queue until the launch ends. A lone stand-in needs
 // none.
-static bool launch_signalling_itself(gpu *g, const sf_launch *launch, sf_lane *lane,
+static bool launch_signalling_itself(gpu *g, const sf_launch *launch, sf_gpu_stream *stream,
                                      sf_error *error) {
     const sf_built_program *built = &g->programs.items[launch->program];
     sf_own_signal *signal = sf_stand_in_signal(&built->stand_in, launch->replica,
                                                built->program->cuts[launch->cut].first_stage);
-    *signal = sf_lanes_lend_mark(&g->lanes, lane);
-    bool launched = launch_slice(g, launch, lane->target, error);
+    *signal = sf_gpu_streams_lend_mark(&g->streams, stream);
+    bool launched = launch_slice(g, launch, stream->target, error);
     *signal = (sf_own_signal){0};
     return launched;
 }
 
 static bool enqueue(gpu *g, const sf_launch *launch, sf_error *error) {
     const sf_built_program *built = &g->programs.items[launch->program];
-    sf_lane *lane = &g->lanes.items[launch->stream];
+    sf_gpu_stream *stream = &g->streams.items[launch->stream];
     int64_t estimate_ns = built->cut_ns[launch->cut];
     bool flags = g->choices.signal == SF_SIGNAL_FLAG, launched = false;
-    if (g->ahead && !sf_ahead_claim(g->ahead, launch, lane, &launched, error)) return false;
+    if (g->ahead && !sf_ahead_claim(g->ahead, launch, stream, &launched, error)) return false;
     if (launched && !(launch->last && launch->rows > 0 && launch->payloads[0]))
-        return sf_lanes_watch(&g->lanes, lane, launch->ticket, estimate_ns, lane->mark, error);
+        return sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns, stream->mark,
+                                    error);
 
     bool quiet = launch->quiet && flags && !g->ahead;
     if (flags && !launched && !quiet && !built->captured &&
         sf_programs_slice(&g->programs, launch)->kernel)
-        return launch_signalling_itself(g, launch, lane, error) &&
-               sf_lanes_watch(&g->lanes, lane, launch->ticket, estimate_ns, lane->mark, error);
+        return launch_signalling_itself(g, launch, stream, error) &&
+               sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns, stream->mark,
+                                    error);
 
-    if (!launched && !(sf_payload_copy_in(built, launch, lane->target.stream, error) &&
-                       launch_slice(g, launch, lane->target, error)))
+    if (!launched && !(sf_payload_copy_in(built, launch, stream->target.handle, error) &&
+                       launch_slice(g, launch, stream->target, error)))
         return false;
     if (quiet)
-        return sf_lanes_watch(&g->lanes, lane, launch->ticket, estimate_ns, lane->mark + 1, error);
-    return sf_payload_copy_out(built, launch, lane->target.stream, error) &&
-           sf_lanes_signal(&g->lanes, lane, launch->ticket, estimate_ns, error);
+        return sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns,
+                                    stream->mark + 1, error);
+    return sf_payload_copy_out(built, launch, stream->target.handle, error) &&
+           sf_gpu_streams_signal(&g->streams, stream, launch->ticket, estimate_ns, error);
 }
 
 static bool launch(sf_backend *backend, const sf_launch *launch, sf_error *error) {
     gpu *g = gpu_of(backend);
-    bool was_idle = g->lanes.flight_count == 0;
+    bool was_idle = g->streams.flight_count == 0;
     if (!enter(error) || !enqueue(g, launch, error))
         return sf_fail_at(error, "model \"%s\", job %lld",
                           g->programs.items[launch->program].program->model_name,
@@ -170,19 +173,19 @@ static bool launch(sf_backend *backend, const sf_launch *launch, sf_error *error
 }
 
 static bool flush(sf_backend *backend, int32_t stream, sf_error *error) {
-    return enter(error) && sf_lane_mark(&gpu_of(backend)->lanes.items[stream], error);
+    return enter(error) && sf_gpu_stream_mark(&gpu_of(backend)->streams.items[stream], error);
 }
 
 // Even one after another, and at half speed, the slices in flight would be done by now.
 static bool is_overdue(const gpu *g, int64_t quiet_ns) {
-    return (quiet_ns - g->choices.watchdog_ns) / 2 > g->lanes.flight_ns;
+    return (quiet_ns - g->choices.watchdog_ns) / 2 > g->streams.flight_ns;
 }
 
 static bool check_health(gpu *g, int64_t clock_ns, sf_error *error) {
     if (clock_ns - sf_max(g->progress_ns, g->checked_ns) < PATIENCE_NS) return true;
     g->checked_ns = clock_ns;
     bool idle;
-    if (!sf_fault_watch_query(g->fault_watch, &g->lanes, &idle, error))
+    if (!sf_fault_watch_query(g->fault_watch, &g->streams, &idle, error))
         return sf_fail(error, "a kernel failed on the GPU: %s; compute-sanitizer can find which",
                        error->message);
     int64_t quiet_ns = clock_ns - g->progress_ns;
@@ -190,12 +193,12 @@ static bool check_health(gpu *g, int64_t clock_ns, sf_error *error) {
     if (idle)
         return sf_fail(error,
                        "the GPU is idle, but %d slices never signalled; try --set gpu.signal=event",
-                       g->lanes.flight_count);
+                       g->streams.flight_count);
     sf_cuda.stuck = true;
     return sf_fail(error,
                    "the GPU has completed nothing for %s, with %s of work in flight; look for a "
                    "kernel that never ends, or wait longer with --set gpu.watchdog=60s",
-                   sf_rough_duration(quiet_ns).text, sf_rough_duration(g->lanes.flight_ns).text);
+                   sf_rough_duration(quiet_ns).text, sf_rough_duration(g->streams.flight_ns).text);
 }
 
 static bool wait(sf_backend *backend, int64_t until_ns, const int32_t **tickets, int32_t *count,
@@ -203,15 +206,15 @@ static bool wait(sf_backend *backend, int64_t until_ns, const int32_t **tickets,
     gpu *g = gpu_of(backend);
     if (!enter(error)) return false;
     int64_t return_ns = sf_min(until_ns, now_ns(backend) + PATIENCE_NS);
-    *tickets = g->lanes.completed;
+    *tickets = g->streams.completed;
     for (;;) {
         int64_t time_ns = now_ns(backend), clock_ns = g->zero_ns + time_ns;
-        if (!sf_lanes_poll(&g->lanes, count, error)) return false;
+        if (!sf_gpu_streams_poll(&g->streams, count, error)) return false;
         if (*count > 0) {
             g->progress_ns = clock_ns;
             return true;
         }
-        bool busy = g->lanes.flight_count > 0;
+        bool busy = g->streams.flight_count > 0;
         if (busy && !check_health(g, clock_ns, error)) return false;
         if (g->ahead && !sf_ahead_tend(g->ahead, clock_ns, error)) return false;
         if (time_ns >= return_ns) return true;

@@ -123,7 +123,7 @@ bool sf_kernel_log_start(sf_kernel_log *log, sf_event_sink sink, int64_t *zero_n
 }
 
 static bool point(sf_target target, CUdeviceptr pointer, CUdeviceptr stamps, sf_error *error) {
-    return SF_CU(error, cuStreamWriteValue64, target.stream, pointer, stamps, 0);
+    return SF_CU(error, cuStreamWriteValue64, target.handle, pointer, stamps, 0);
 }
 
 static bool aim_stand_ins(sf_kernel_log *log, const sf_launch *launch, sf_cut cut, sf_target target,

@@ -68,7 +68,7 @@ bool sf_gpu_slice_build(sf_gpu_slice *slice, const sf_graph *graph, sf_cut cut,
 bool sf_gpu_slice_launch(const sf_gpu_slice *slice, sf_target target, sf_error *error) {
     if (!slice->kernel)
         return SF_CU(error, cuGraphLaunch,
-                     slice->copies[sf_min(target.priority, slice->copy_count - 1)], target.stream);
+                     slice->copies[sf_min(target.priority, slice->copy_count - 1)], target.handle);
     const CUDA_KERNEL_NODE_PARAMS *kernel = &slice->kernel->kernel;
     CUlaunchConfig config = {
         .gridDimX = kernel->gridDimX,
@@ -78,7 +78,7 @@ bool sf_gpu_slice_launch(const sf_gpu_slice *slice, sf_target target, sf_error *
         .blockDimY = kernel->blockDimY,
         .blockDimZ = kernel->blockDimZ,
         .sharedMemBytes = kernel->sharedMemBytes,
-        .hStream = target.stream,
+        .hStream = target.handle,
         .attrs = slice->kernel->attributes,
         .numAttrs = slice->kernel->attribute_count,
     };

@@ -10,7 +10,7 @@ enum { SF_MOST_COPIES = 6 };
 
 // A stream, and its priority from 0 up.
 typedef struct sf_target {
-    CUstream stream;
+    CUstream handle;
     int32_t priority;
 } sf_target;
 
