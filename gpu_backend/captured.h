@@ -50,6 +50,10 @@ void sf_gpu_unpin(void *memory);
 // The error names a node that cannot be sliced, and the reason.
 bool sf_gpu_profile(void *graph, sf_profile *profile, sf_error *error);
 
+// Timing fails while another profiler is subscribed to CUPTI. One that stays subscribed between its
+// traces, as PyTorch's does, is worked beside whenever `is_idle` says that it is not tracing.
+void sf_gpu_share_cupti(bool (*is_idle)(void));
+
 // Has the backend run these graphs in place of stand-ins, from its next `prepare`. The model's
 // profile must be sf_gpu_profile's of one of them. It replaces an earlier capture of the same
 // profile. `capture` is copied; what it points to outlives the backend.

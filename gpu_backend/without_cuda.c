@@ -27,6 +27,10 @@ bool sf_gpu_profile(void *graph, sf_profile *profile, sf_error *error) {
     return refuse(error);
 }
 
+void sf_gpu_share_cupti(bool (*is_idle)(void)) {
+    (void)is_idle;
+}
+
 bool sf_gpu_supply(sf_backend *backend, const sf_gpu_capture *capture, sf_error *error) {
     (void)backend, (void)capture;
     return refuse(error);

@@ -146,8 +146,8 @@ static bool launch_gated(sf_ahead *ahead, guess *one, sf_error *error) {
     ahead->launched++;
     return SF_CU(error, cuStreamWaitValue32, stream->target.handle,
                  sf_cuda_address(&stream->words->released), one->mark, CU_STREAM_WAIT_VALUE_GEQ) &&
-           sf_gpu_slice_launch(sf_programs_slice(ahead->programs, &one->launch), stream->target,
-                               error) &&
+           sf_gpu_slice_launch(sf_programs_slice(ahead->programs, &one->launch, stream->target),
+                               stream->target, error) &&
            sf_gpu_stream_mark(stream, error);
 }
 
@@ -166,6 +166,12 @@ bool sf_ahead_tend(sf_ahead *ahead, int64_t now_ns, sf_error *error) {
         if (!one->listed) ahead->list[i] = ahead->list[--ahead->list_count];
     }
     return !next || launch_gated(ahead, next, error);
+}
+
+void sf_ahead_abandon(sf_ahead *ahead, int32_t program, int32_t replica) {
+    guess *one = &ahead->lookups[program].guesses[replica];
+    if (one->state == PLANNED) one->state = NONE;
+    if (one->state == GATED) release_unchosen(ahead, one);
 }
 
 void sf_ahead_finish(sf_ahead *ahead, const sf_warnings *warnings) {

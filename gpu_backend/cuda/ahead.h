@@ -23,6 +23,9 @@ bool sf_ahead_claim(sf_ahead *ahead, const sf_launch *launch, sf_gpu_stream *str
 // Call it while there is nothing else to do. It launches at most one slice, and opens old gates.
 bool sf_ahead_tend(sf_ahead *ahead, int64_t now_ns, sf_error *error);
 
+// The batch on this replica will launch no more. Opens its gate, since the host may now sleep.
+void sf_ahead_abandon(sf_ahead *ahead, int32_t program, int32_t replica);
+
 // Opens every gate, and warns if slices ran before the policy chose them.
 void sf_ahead_finish(sf_ahead *ahead, const sf_warnings *warnings);
 

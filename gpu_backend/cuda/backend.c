@@ -5,6 +5,7 @@
 #include "gpu_backend/cuda/fault_watch.h"
 #include "gpu_backend/cuda/kernel_log.h"
 #include "gpu_backend/cuda/payload.h"
+#include "gpu_backend/cuda/tracer.h"
 #include "gpu_backend/options.h"
 
 #include <stdlib.h>
@@ -32,6 +33,7 @@ typedef struct gpu {
     sf_ahead *ahead;           // or NULL
     sf_kernel_log *kernel_log; // or NULL
     int other_processes;
+    bool slowed_by_cupti;
     int64_t zero_ns;
     int64_t progress_ns; // when a slice last completed, or the GPU ceased to be idle
     int64_t checked_ns;  // when the driver last said that all is well
@@ -70,17 +72,24 @@ static void discard_run(gpu *g) {
     sf_ahead_close(g->ahead);
     g->kernel_log = NULL;
     g->ahead = NULL;
-    sf_gpu_streams_close(&g->streams);
     sf_programs_free(&g->programs);
+    sf_gpu_streams_close(&g->streams);
 }
 
 static bool build_programs(gpu *g, const sf_plan *plan, sf_error *error) {
-    sf_uploads uploads = {.count = g->choices.graph_per_priority
-                                       ? (int32_t)sf_min(plan->stream_group_count, SF_MOST_COPIES)
-                                       : 1};
-    for (ptrdiff_t i = 0; i < uploads.count; i++)
-        uploads.streams[i] = g->streams.items[plan->stream_groups[i].first].target.handle;
-    return sf_programs_build(&g->programs, plan, &g->sources, &uploads, error);
+    sf_placement *placements = calloc((size_t)plan->partition_count + 1, sizeof *placements);
+    if (!placements) return sf_no_memory(error);
+    int32_t copies = g->choices.graph_per_priority ? SF_MOST_COPIES : 1;
+    for (int32_t i = 0; i < plan->stream_group_count; i++) {
+        const sf_stream_group *group = &plan->stream_groups[i];
+        sf_placement *placement = &placements[group->partition];
+        placement->green = sf_greens_at(&g->streams.greens, group->partition);
+        if (group->count > 0 && placement->count < copies)
+            placement->streams[placement->count++] = g->streams.items[group->first].target.handle;
+    }
+    bool built = sf_programs_build(&g->programs, plan, &g->sources, placements, error);
+    free(placements);
+    return built;
 }
 
 static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
@@ -92,6 +101,7 @@ static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
     bool logs_kernels = plan->log_level >= SF_LOG_KERNELS;
     if (g->choices.ahead && logs_kernels)
         return sf_bad_input(error, "gpu.ahead=yes cannot log kernels or blocks; use --log slices");
+    g->slowed_by_cupti = !logs_kernels && !sf_tracer_detach();
     if (!sf_gpu_streams_open(&g->streams, plan, &g->card, g->choices.signal, error) ||
         !build_programs(g, plan, error) ||
         (g->choices.ahead && !(g->ahead = sf_ahead_open(&g->programs, &g->streams, error))) ||
@@ -118,7 +128,7 @@ static int64_t now_ns(sf_backend *backend) {
 
 static bool launch_slice(gpu *g, const sf_launch *launch, sf_target target, sf_error *error) {
     if (g->kernel_log) return sf_kernel_log_launch(g->kernel_log, launch, target, error);
-    return sf_gpu_slice_launch(sf_programs_slice(&g->programs, launch), target, error);
+    return sf_gpu_slice_launch(sf_programs_slice(&g->programs, launch, target), target, error);
 }
 
 // A write after a launch holds its hardware queue until the launch ends. A lone stand-in needs
@@ -140,24 +150,25 @@ static bool enqueue(gpu *g, const sf_launch *launch, sf_error *error) {
     int64_t estimate_ns = built->cut_ns[launch->cut];
     bool flags = g->choices.signal == SF_SIGNAL_FLAG, launched = false;
     if (g->ahead && !sf_ahead_claim(g->ahead, launch, stream, &launched, error)) return false;
-    if (launched && !(launch->last && launch->rows > 0 && launch->payloads[0]))
+    if (launched && !(launch->last && sf_has_payloads(launch)))
         return sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns, stream->mark,
                                     error);
 
     bool quiet = launch->quiet && flags && !g->ahead;
     if (flags && !launched && !quiet && !built->captured &&
-        sf_programs_slice(&g->programs, launch)->kernel)
+        sf_programs_slice(&g->programs, launch, stream->target)->kernel)
         return launch_signalling_itself(g, launch, stream, error) &&
                sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns, stream->mark,
                                     error);
 
-    if (!launched && !(sf_payload_copy_in(built, launch, stream->target.handle, error) &&
-                       launch_slice(g, launch, stream->target, error)))
+    if (!launched &&
+        !(sf_payloads_copy_in(&g->kernels, built, launch, stream->target.handle, error) &&
+          launch_slice(g, launch, stream->target, error)))
         return false;
     if (quiet)
         return sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns,
                                     stream->mark + 1, error);
-    return sf_payload_copy_out(built, launch, stream->target.handle, error) &&
+    return sf_payloads_copy_out(&g->kernels, built, launch, stream->target.handle, error) &&
            sf_gpu_streams_signal(&g->streams, stream, launch->ticket, estimate_ns, error);
 }
 
@@ -173,7 +184,15 @@ static bool launch(sf_backend *backend, const sf_launch *launch, sf_error *error
 }
 
 static bool flush(sf_backend *backend, int32_t stream, sf_error *error) {
-    return enter(error) && sf_gpu_stream_mark(&gpu_of(backend)->streams.items[stream], error);
+    sf_gpu_streams *streams = &gpu_of(backend)->streams;
+    return enter(error) && sf_gpu_streams_flush(streams, &streams->items[stream], error);
+}
+
+static bool abandon(sf_backend *backend, int32_t program, int32_t replica, sf_error *error) {
+    (void)error;
+    gpu *g = gpu_of(backend);
+    if (g->ahead) sf_ahead_abandon(g->ahead, program, replica);
+    return true;
 }
 
 // Even one after another, and at half speed, the slices in flight would be done by now.
@@ -235,6 +254,10 @@ static bool finish(sf_backend *backend, const sf_warnings *warnings, sf_error *e
         sf_warn(warnings,
                 "%d other process%s had the GPU open, and may have slowed this run; see nvidia-smi",
                 others, others == 1 ? "" : "es");
+    if (g->slowed_by_cupti)
+        sf_warn(warnings,
+                "CUPTI stayed attached, and may have slowed launches; it is detached only "
+                "from CUDA 12.6 on, and if no profiler has run in this process");
     return !g->kernel_log || sf_kernel_log_finish(g->kernel_log, warnings, error);
 }
 
@@ -249,8 +272,8 @@ static void close_backend(sf_backend *backend) {
     free(g);
 }
 
-static const sf_backend_ops ops = {prepare, start,  now_ns,        launch,
-                                   wait,    finish, close_backend, flush};
+static const sf_backend_ops ops = {prepare, start,         now_ns, launch, wait,
+                                   finish,  close_backend, flush,  abandon};
 
 sf_backend *sf_gpu_open(const sf_gpu_config *config, const sf_warnings *warnings, sf_error *error) {
     sf_gpu_choices choices;

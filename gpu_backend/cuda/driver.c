@@ -14,13 +14,15 @@ enum { DEFAULT_CONNECTIONS = 8, MAX_CONNECTIONS = 32 };
 
 sf_cuda_driver sf_cuda;
 
-static const struct symbol {
+typedef struct symbol {
     const char *name;
     size_t offset;
-} symbols[] = {
+} symbol;
+
 #define QUOTED(name) #name
 #define SYMBOL(name) {QUOTED(name), offsetof(sf_cuda_driver, name)},
-    SF_CUDA_FUNCTIONS(SYMBOL)};
+static const symbol needed[] = {SF_CUDA_FUNCTIONS(SYMBOL){0}};
+static const symbol green[] = {SF_GREEN_FUNCTIONS(SYMBOL){0}};
 
 void sf_cuda_explain(CUresult result, const char *function, sf_error *error) {
     const char *name = NULL, *text = NULL;
@@ -33,21 +35,27 @@ void sf_cuda_explain(CUresult result, const char *function, sf_error *error) {
                      : "");
 }
 
+// Gives the name of the first that is missing, or NULL.
+static const char *load_symbols(void *library, const symbol *symbols) {
+    for (; symbols->name; symbols++) {
+        void *function = dlsym(library, symbols->name);
+        if (!function) break;
+        memcpy((char *)&sf_cuda + symbols->offset, &function, sizeof function);
+    }
+    return symbols->name;
+}
+
 static bool load_functions(sf_error *error) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library)
         return sf_fail(error, "no CUDA driver found (libcuda.so.1); use --backend sim, or install "
                               "the NVIDIA driver");
-    for (size_t i = 0; i < SF_COUNT(symbols); i++) {
-        void *function = dlsym(library, symbols[i].name);
-        if (!function)
-            return sf_fail(error,
-                           "the CUDA driver is too old (it lacks %s); use --backend sim, or "
-                           "install NVIDIA driver 550 or later",
-                           symbols[i].name);
-        memcpy((char *)&sf_cuda + symbols[i].offset, &function, sizeof function);
-    }
-    return true;
+    sf_cuda.has_green_contexts = !load_symbols(library, green);
+    const char *missing = load_symbols(library, needed);
+    return !missing || sf_fail(error,
+                               "the CUDA driver is too old (it lacks %s); use --backend sim, or "
+                               "install NVIDIA driver 550 or later",
+                               missing);
 }
 
 // The driver reads the variable once, as it starts.

@@ -21,6 +21,7 @@
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemGetInfo) \
     X(cuMemHostRegister) X(cuMemHostUnregister) \
     X(cuMemcpy) X(cuMemcpyAsync) X(cuMemsetD8) X(cuPointerGetAttribute) \
+    X(cuPointerGetAttributes) \
     X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamQuery) \
     X(cuStreamWaitEvent) X(cuStreamWaitValue32) X(cuStreamWriteValue32) X(cuStreamWriteValue64) \
     X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuLaunchHostFunc) \
@@ -31,12 +32,24 @@
     X(cuGraphAddKernelNode) X(cuGraphKernelNodeSetAttribute) X(cuGraphAddMemcpyNode) \
     X(cuGraphAddMemsetNode) X(cuGraphAddDependencies_v2) \
     X(cuGraphInstantiateWithFlags) X(cuGraphUpload) X(cuGraphLaunch) X(cuGraphExecDestroy)
+
+// Only partitions need these, so a driver may lack them.
+#define SF_GREEN_FUNCTIONS(X) \
+    X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc) \
+    X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx) X(cuGreenCtxStreamCreate) \
+    X(cuStreamBeginCaptureToGraph) X(cuStreamGetCaptureInfo_v3) X(cuOccupancyMaxActiveClusters)
 // clang-format on
+
+#if CUDA_VERSION < 12050
+CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx green, unsigned flags, int priority);
+#endif
 
 typedef struct sf_cuda_driver {
 #define SF_CUDA_MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
     SF_CUDA_FUNCTIONS(SF_CUDA_MEMBER)
+    SF_GREEN_FUNCTIONS(SF_CUDA_MEMBER)
 #undef SF_CUDA_MEMBER
+    bool has_green_contexts;
     CUdevice device;     // the first visible one
     CUcontext context;   // its primary context
     int32_t connections; // the hardware queues that the driver started with

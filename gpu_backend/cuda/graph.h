@@ -43,6 +43,17 @@ static inline int64_t sf_node_blocks(const sf_node *node) {
     return (int64_t)node->kernel.gridDimX * node->kernel.gridDimY * node->kernel.gridDimZ;
 }
 
+static inline int32_t sf_node_threads(const sf_node *kernel) {
+    return (int32_t)(kernel->kernel.blockDimX * kernel->kernel.blockDimY *
+                     kernel->kernel.blockDimZ);
+}
+
+// For a plain launch of a kernel.
+CUlaunchConfig sf_node_launch_config(const sf_node *kernel, CUstream stream);
+
+// As profilers show it. The caller frees it. NULL on a failure.
+char *sf_node_name(const sf_node *node, sf_error *error);
+
 void sf_graph_free(sf_graph *graph);
 
 #endif

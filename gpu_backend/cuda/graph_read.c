@@ -72,24 +72,31 @@ static void link_vertices(reader *r) {
     }
 }
 
-// Those that change how a kernel runs. Its priority is left out, since that is the policy's.
-static const CUlaunchAttributeID kept_attributes[] = {
-    CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-    CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-    CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
-    CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
-    CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
-#if CUDA_VERSION >= 12080
-    CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION,
-    CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-#endif
-};
+// Attributes are asked for by number, since the driver and the model's libraries may know some
+// that the Toolkit of this build does not.
+enum { ATTRIBUTE_IDS = 32 };
+
+// All others are kept. These belong to the policy, to the stream or to the graph's edges.
+static bool is_left_out(CUlaunchAttributeID id) {
+    switch (id) {
+    case CU_LAUNCH_ATTRIBUTE_IGNORE:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+    case CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+    case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE: return true;
+    default: return false;
+    }
+}
 
 static bool read_attributes(CUgraphNode handle, sf_node *node, sf_error *error) {
     static const char unset[sizeof(CUlaunchAttributeValue)];
     size_t capacity = 0;
-    for (size_t i = 0; i < SF_COUNT(kept_attributes); i++) {
-        CUlaunchAttribute attribute = {.id = kept_attributes[i], .value.pad = {0}};
+    for (int id = 0; id < ATTRIBUTE_IDS; id++) {
+        CUlaunchAttribute attribute = {.id = (CUlaunchAttributeID)id, .value.pad = {0}};
+        if (is_left_out(attribute.id)) continue;
         CUresult result =
             sf_cuda.cuGraphKernelNodeGetAttribute(handle, attribute.id, &attribute.value);
         // What a driver or a GPU does not know cannot have been set.
@@ -108,7 +115,6 @@ static bool read_kernel(CUgraphNode handle, sf_node *node, sf_error *error) {
     if (!SF_CU(error, cuGraphKernelNodeGetParams, handle, kernel)) return false;
     if (!kernel->func && !SF_CU(error, cuKernelGetFunction, &kernel->func, kernel->kern))
         return false;
-    kernel->kern = NULL;
     return read_attributes(handle, node, error);
 }
 

@@ -43,4 +43,14 @@ typedef struct sf_stand_in_args {
     uint32_t stamp_each_block; // else the blocks share one stamp
 } sf_stand_in_args;
 
+typedef struct sf_row_copy {
+    uint64_t to, from, bytes;
+} sf_row_copy;
+
+// What one launch of sf_copy_rows does. Its grid's y is the number of copies.
+enum { SF_MOST_ROW_COPIES = 64 };
+typedef struct sf_row_copies {
+    sf_row_copy items[SF_MOST_ROW_COPIES];
+} sf_row_copies;
+
 #endif

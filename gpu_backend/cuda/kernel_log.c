@@ -172,7 +172,7 @@ static bool launch_single(sf_kernel_log *log, const sf_launch *launch, int32_t s
 bool sf_kernel_log_launch(sf_kernel_log *log, const sf_launch *launch, sf_target target,
                           sf_error *error) {
     const sf_built_program *built = &log->programs->items[launch->program];
-    const sf_gpu_slice *slice = sf_programs_slice(log->programs, launch);
+    const sf_gpu_slice *slice = sf_programs_slice(log->programs, launch, target);
     sf_cut cut = built->program->cuts[launch->cut];
     if (!built->captured && !aim_stand_ins(log, launch, cut, target, error)) return false;
     if (!built->captured || !launch->logged) return sf_gpu_slice_launch(slice, target, error);

@@ -31,6 +31,8 @@ bool sf_kernels_open(sf_kernels *kernels, const sf_cuda_card *card, sf_error *er
     for (int count = SF_FEWEST_REGISTERS; count <= SF_MOST_REGISTERS; count += SF_REGISTER_STEP)
         if (!load_stand_in(kernels, count, error)) return false;
     return SF_CU(error, cuModuleGetFunction, &kernels->beacon, kernels->module, "sf_beacon") &&
+           SF_CU(error, cuModuleGetFunction, &kernels->copy_rows, kernels->module,
+                 "sf_copy_rows") &&
            (kernels->beacon_ns = sf_cuda_pin(sizeof *kernels->beacon_ns, error));
 }
 
@@ -80,6 +82,17 @@ bool sf_kernels_clock_offset(const sf_kernels *kernels, int64_t *offset_ns, sf_e
         }
     } while (state == CUDA_ERROR_NOT_READY);
     return sf_cuda_check(state, "cuStreamQuery", error);
+}
+
+bool sf_kernels_copy(const sf_kernels *kernels, const sf_row_copies *copies, int32_t count,
+                     CUstream stream, sf_error *error) {
+    enum { THREADS = 256, BYTES_PER_BLOCK = 16 << 10, MOST_BLOCKS = 1 << 20 };
+    int64_t longest = 1;
+    for (int32_t i = 0; i < count; i++) longest = sf_max(longest, (int64_t)copies->items[i].bytes);
+    unsigned blocks = (unsigned)sf_min(sf_divide_up(longest, BYTES_PER_BLOCK), MOST_BLOCKS);
+    CUlaunchConfig config = {blocks, (unsigned)count, 1, THREADS, 1, 1, .hStream = stream};
+    return SF_CU(error, cuLaunchKernelEx, &config, kernels->copy_rows, (void *[]){(void *)copies},
+                 NULL);
 }
 
 void sf_kernels_close(sf_kernels *kernels) {

@@ -1,4 +1,4 @@
-// The backend's device code: stand-in kernels, and a beacon to read the GPU's clock by.
+// The backend's device code: stand-in kernels, a beacon to read the GPU's clock by, and copies.
 #include "gpu_backend/cuda/kernel_args.h"
 
 // Never runs. It keeps more values alive than the kernel may have registers, so the compiler gives
@@ -66,4 +66,21 @@ extern "C" __global__ void sf_beacon(volatile uint64_t *shown_ns, uint64_t ns) {
         uint64_t now_ns = sf_gpu_clock_ns();
         if (now_ns - last_ns >= 1000) *shown_ns = last_ns = now_ns;
     }
+}
+
+template <typename word> static __device__ void copy(uint64_t to, uint64_t from, uint64_t bytes) {
+    for (uint64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes / sizeof(word);
+         i += gridDim.x * blockDim.x)
+        ((word *)to)[i] = ((const word *)from)[i];
+}
+
+extern "C" __global__ void sf_copy_rows(const __grid_constant__ sf_row_copies copies) {
+    const sf_row_copy &row = copies.items[blockIdx.y];
+    uint64_t bits = row.to | row.from | row.bytes;
+    if (bits % sizeof(uint4) == 0)
+        copy<uint4>(row.to, row.from, row.bytes);
+    else if (bits % sizeof(uint32_t) == 0)
+        copy<uint32_t>(row.to, row.from, row.bytes);
+    else
+        copy<uint8_t>(row.to, row.from, row.bytes);
 }

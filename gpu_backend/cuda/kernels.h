@@ -12,7 +12,7 @@ typedef struct sf_kernels {
     const sf_cuda_card *card;
     CUmodule module;
     CUfunction stand_ins[SF_MOST_REGISTERS / SF_REGISTER_STEP + 1];
-    CUfunction beacon;
+    CUfunction beacon, copy_rows;
     volatile uint64_t *beacon_ns; // pinned
 } sf_kernels;
 
@@ -26,6 +26,10 @@ bool sf_kernels_stand_in(const sf_kernels *kernels, const sf_stage *kernel, CUfu
 
 // sf_clock_ns less the GPU's global timer, too large by about a microsecond. The GPU must be idle.
 bool sf_kernels_clock_offset(const sf_kernels *kernels, int64_t *offset_ns, sf_error *error);
+
+// Makes the first `count` copies at once, between addresses that the GPU can reach.
+bool sf_kernels_copy(const sf_kernels *kernels, const sf_row_copies *copies, int32_t count,
+                     CUstream stream, sf_error *error);
 
 void sf_kernels_close(sf_kernels *kernels);
 

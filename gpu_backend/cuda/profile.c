@@ -4,7 +4,6 @@
 #include "gpu_backend/cuda/card.h"
 #include "gpu_backend/cuda/tracer.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,25 +49,16 @@ static int64_t median_ns(const sf_spans *spans, int32_t node) {
     return times[TIMED_PASSES / 2];
 }
 
-// The name as profilers show it, which the caller frees; NULL if it is shown as it is.
-static char *demangle(const char *name) {
-    void *library = strncmp(name, "_Z", 2) == 0 ? dlopen("libstdc++.so.6", RTLD_NOW) : NULL;
-    if (!library) return NULL;
-    char *(*function)(const char *, char *, size_t *, int *) = dlsym(library, "__cxa_demangle");
-    return function ? function(name, NULL, NULL, &(int){0}) : NULL;
-}
-
 static bool describe_kernel(const sf_node *node, sf_stage *stage, sf_error *error) {
     const CUDA_KERNEL_NODE_PARAMS *kernel = &node->kernel;
     int static_bytes;
-    if (!SF_CU(error, cuFuncGetName, &stage->name, kernel->func) ||
-        !SF_CU(error, cuFuncGetAttribute, &stage->registers, CU_FUNC_ATTRIBUTE_NUM_REGS,
+    if (!SF_CU(error, cuFuncGetAttribute, &stage->registers, CU_FUNC_ATTRIBUTE_NUM_REGS,
                kernel->func) ||
         !SF_CU(error, cuFuncGetAttribute, &static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                kernel->func))
         return false;
     stage->blocks = sf_node_blocks(node);
-    stage->threads = (int32_t)(kernel->blockDimX * kernel->blockDimY * kernel->blockDimZ);
+    stage->threads = sf_node_threads(node);
     stage->shared_bytes = static_bytes + (int32_t)kernel->sharedMemBytes;
     return true;
 }
@@ -83,7 +73,6 @@ static bool is_on_host(CUmemorytype type, CUdeviceptr address) {
 }
 
 static void describe_copy(const CUDA_MEMCPY3D *copy, sf_stage *stage) {
-    stage->name = "memcpy";
     stage->bytes = (int64_t)(copy->WidthInBytes * copy->Height * copy->Depth);
     stage->direction = is_on_host(copy->srcMemoryType, copy->srcDevice)   ? SF_HOST_TO_DEVICE
                        : is_on_host(copy->dstMemoryType, copy->dstDevice) ? SF_DEVICE_TO_HOST
@@ -92,15 +81,15 @@ static void describe_copy(const CUDA_MEMCPY3D *copy, sf_stage *stage) {
 
 static bool add_stage(sf_profile *profile, const sf_node *node, int64_t duration_ns,
                       sf_error *error) {
-    sf_stage stage = {.kind = node->kind, .name = "memset", .duration_ns = duration_ns};
+    sf_stage stage = {.kind = node->kind, .duration_ns = duration_ns};
     if (node->kind == SF_KERNEL && !describe_kernel(node, &stage, error)) return false;
     if (node->kind == SF_COPY) describe_copy(&node->copy, &stage);
     if (node->kind == SF_MEMSET)
         stage.bytes = (int64_t)(node->fill.width * node->fill.elementSize * node->fill.height);
-    char *plain = demangle(stage.name);
-    if (plain) stage.name = plain;
-    bool added = sf_profile_add(profile, &stage, error);
-    free(plain);
+    char *name = sf_node_name(node, error);
+    stage.name = name;
+    bool added = name && sf_profile_add(profile, &stage, error);
+    free(name);
     return added;
 }
 

@@ -8,7 +8,7 @@
 
 typedef struct sf_built_replica {
     sf_graph graph;
-    sf_gpu_slice *slices; // by cut
+    sf_gpu_slice *slices; // by cut, after the partition if the policy chooses that
 } sf_built_replica;
 
 typedef struct sf_built_program {
@@ -17,7 +17,7 @@ typedef struct sf_built_program {
     sf_stand_in stand_in;
     int64_t *cut_ns; // each cut's estimated time alone
     sf_built_replica *replicas;
-    int32_t replica_count, cut_count; // kept, since the plan may go first
+    int32_t replica_count, slice_count; // kept, since the plan may go first
 } sf_built_program;
 
 // Start from {0}, and free it after a failure too.
@@ -39,12 +39,16 @@ typedef struct sf_sources {
 sf_gpu_capture *sf_sources_find(const sf_sources *sources, const char *model,
                                 int32_t profile_index);
 
+// `placements` is by partition.
 bool sf_programs_build(sf_programs *programs, const sf_plan *plan, const sf_sources *sources,
-                       const sf_uploads *uploads, sf_error *error);
+                       const sf_placement *placements, sf_error *error);
 
 static inline const sf_gpu_slice *sf_programs_slice(const sf_programs *programs,
-                                                    const sf_launch *launch) {
-    return &programs->items[launch->program].replicas[launch->replica].slices[launch->cut];
+                                                    const sf_launch *launch, sf_target target) {
+    const sf_built_program *built = &programs->items[launch->program];
+    int32_t partition = built->program->partition == SF_ANY_PARTITION ? target.partition : 0;
+    return &built->replicas[launch->replica]
+                .slices[partition * built->program->cut_count + launch->cut];
 }
 
 void sf_programs_free(sf_programs *programs);

@@ -3,15 +3,15 @@
 #ifndef SF_GPU_BACKEND_CUDA_SLICE_H
 #define SF_GPU_BACKEND_CUDA_SLICE_H
 
-#include "gpu_backend/cuda/graph.h"
+#include "gpu_backend/cuda/green.h"
 #include "policies/core/backend.h"
 
 enum { SF_MOST_COPIES = 6 };
 
-// A stream, and its priority from 0 up.
+// A stream, with its priority from 0 up and its partition.
 typedef struct sf_target {
     CUstream handle;
-    int32_t priority;
+    int32_t priority, partition;
 } sf_target;
 
 // The driver rewrites every node of a graph that it launches at another priority than last time,
@@ -23,19 +23,21 @@ typedef struct sf_gpu_slice {
     int32_t copy_count;
 } sf_gpu_slice;
 
-// A stream of each priority that is to have a copy, from the lowest. They do the uploading.
-typedef struct sf_uploads {
+// Where a slice is to run. A graph keeps to the SMs that it was built for, on any stream.
+typedef struct sf_placement {
+    const sf_green *green; // or NULL for the whole GPU
+    // A stream there of each priority that is to have a copy, from the lowest. They upload it.
     CUstream streams[SF_MOST_COPIES];
     int32_t count;
-} sf_uploads;
+} sf_placement;
 
-// One copy, on the default stream.
-#define SF_ONE_COPY (&(const sf_uploads){.count = 1})
+// One copy for the whole GPU, uploaded on the default stream.
+#define SF_ONE_COPY (&(const sf_placement){.count = 1})
 
 // Keeps the edges inside the cut. Those into it are met by running a job's slices in order.
 // The graph outlives the slice.
 bool sf_gpu_slice_build(sf_gpu_slice *slice, const sf_graph *graph, sf_cut cut,
-                        const sf_uploads *uploads, sf_error *error);
+                        const sf_placement *placement, sf_error *error);
 
 bool sf_gpu_slice_launch(const sf_gpu_slice *slice, sf_target target, sf_error *error);
 

@@ -19,14 +19,16 @@ typedef struct sf_flight {
 static bool create_streams(sf_gpu_streams *streams, const sf_plan *plan, const sf_cuda_card *card,
                            sf_error *error) {
     for (int32_t i = 0; i < streams->count; i++) {
+        const sf_stream_group *group = sf_plan_group_of(plan, i);
         sf_gpu_stream *stream = &streams->items[i];
-        *stream = (sf_gpu_stream){.words = &streams->words[i], .oldest = -1, .newest = -1};
-        stream->target.priority = sf_plan_group_of(plan, i)->priority;
-        int priority =
-            (int)sf_max(card->least_priority - stream->target.priority, card->greatest_priority);
+        *stream = (sf_gpu_stream){{NULL, group->priority, group->partition},
+                                  &streams->words[i],
+                                  .oldest = -1,
+                                  .newest = -1};
+        int priority = (int)sf_max(card->least_priority - group->priority, card->greatest_priority);
         // A stream's first use sets it up.
-        if (!SF_CU(error, cuStreamCreateWithPriority, &stream->target.handle,
-                   CU_STREAM_NON_BLOCKING, priority) ||
+        if (!sf_green_create_stream(sf_greens_at(&streams->greens, group->partition), priority,
+                                    &stream->target.handle, error) ||
             !sf_gpu_stream_mark(stream, error))
             return false;
     }
@@ -53,6 +55,7 @@ bool sf_gpu_streams_open(sf_gpu_streams *streams, const sf_plan *plan, const sf_
     streams->count = (int32_t)count;
     return (streams->words = sf_cuda_pin(count * sizeof *streams->words, error)) &&
            sf_cuda_allocate(&streams->counters, count * sizeof(uint32_t), error) &&
+           sf_greens_open(&streams->greens, plan->partitions, plan->partition_count, error) &&
            create_streams(streams, plan, card, error) &&
            (signal != SF_SIGNAL_EVENT || create_events(streams, error));
 }
@@ -60,6 +63,12 @@ bool sf_gpu_streams_open(sf_gpu_streams *streams, const sf_plan *plan, const sf_
 bool sf_gpu_stream_mark(sf_gpu_stream *stream, sf_error *error) {
     return SF_CU(error, cuStreamWriteValue32, stream->target.handle,
                  sf_cuda_address(&stream->words->reached), ++stream->mark, 0);
+}
+
+bool sf_gpu_streams_flush(sf_gpu_streams *streams, sf_gpu_stream *stream, sf_error *error) {
+    const flight *last = stream->oldest < 0 ? NULL : &streams->flights[stream->newest];
+    bool waits_for_next_mark = last && !last->event && last->mark == stream->mark + 1;
+    return !waits_for_next_mark || sf_gpu_stream_mark(stream, error);
 }
 
 sf_own_signal sf_gpu_streams_lend_mark(sf_gpu_streams *streams, sf_gpu_stream *stream) {
@@ -152,6 +161,7 @@ void sf_gpu_streams_close(sf_gpu_streams *streams) {
     for (int32_t i = 0; i < streams->count; i++)
         if (streams->items[i].target.handle)
             sf_cuda.cuStreamDestroy(streams->items[i].target.handle);
+    sf_greens_close(&streams->greens);
     sf_cuda_unpin(streams->words);
     sf_cuda_free(streams->counters);
     free(streams->items);

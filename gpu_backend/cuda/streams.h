@@ -24,6 +24,7 @@ typedef struct sf_gpu_stream {
 // Start from {0}, and close it after a failure too.
 typedef struct sf_gpu_streams {
     int signal;
+    sf_greens greens;     // the plan's partitions
     sf_gpu_stream *items; // by the plan's stream
     int32_t count;
     sf_gpu_stream_words *words;
@@ -45,6 +46,9 @@ bool sf_gpu_streams_open(sf_gpu_streams *streams, const sf_plan *plan, const sf_
 // Has the stream pass a new mark once its work so far is done. What that work wrote to host memory
 // is visible by then.
 bool sf_gpu_stream_mark(sf_gpu_stream *stream, sf_error *error);
+
+// Gives a mark to the slices in flight that would wait for a later slice's.
+bool sf_gpu_streams_flush(sf_gpu_streams *streams, sf_gpu_stream *stream, sf_error *error);
 
 // A new mark, for the next kernel on the stream to write.
 sf_own_signal sf_gpu_streams_lend_mark(sf_gpu_streams *streams, sf_gpu_stream *stream);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "gpu_backend/captured.h"
 
 #include <cupti.h>
 #include <dlfcn.h>
@@ -12,9 +13,10 @@
 // clang-format off
 #define FUNCTIONS(X) \
     X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityDisable) \
-    X(cuptiActivityGetNextRecord) X(cuptiActivityFlushAll) X(cuptiGetTimestamp) \
+    X(cuptiActivityGetNextRecord) X(cuptiActivityFlushAll) \
+    X(cuptiActivityRegisterTimestampCallback) X(cuptiSubscribe) X(cuptiUnsubscribe) \
     X(cuptiActivityPushExternalCorrelationId) X(cuptiActivityPopExternalCorrelationId) \
-    X(cuptiGetResultString) X(cuptiFinalize)
+    X(cuptiGetResultString) X(cuptiGetVersion) X(cuptiFinalize)
 // clang-format on
 
 static struct {
@@ -38,11 +40,14 @@ typedef struct tie {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace {
     bool on, out_of_memory;
-    int64_t offset_ns; // from CUPTI's clock to ours
-    sf_spans spans;    // `launch` holds the driver call's number
+    sf_spans spans; // `launch` holds the driver call's number
     tie *ties;
     size_t tie_count, tie_capacity;
 } trace;
+
+static CUpti_SubscriberHandle subscriber; // while tracing, unless an idle profiler has the place
+static bool attached;                     // CUPTI has traced for us, and has not been finalised
+static bool (*other_profiler_is_idle)(void);
 
 static bool check(CUptiResult result, const char *function, sf_error *error) {
     if (result == CUPTI_SUCCESS) return true;
@@ -81,8 +86,7 @@ static bool keep_span(uint32_t call, uint64_t node, uint64_t start, uint64_t end
     sf_spans *spans = &trace.spans;
     if (end == 0) return true;
     if (!SF_RESERVE(spans->items, spans->capacity, spans->count + 1)) return false;
-    spans->items[spans->count++] =
-        (sf_span){call, node, (int64_t)start + trace.offset_ns, (int64_t)end + trace.offset_ns};
+    spans->items[spans->count++] = (sf_span){call, node, (int64_t)start, (int64_t)end};
     return true;
 }
 
@@ -129,11 +133,43 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     free(buffer);
 }
 
-// Gives what was traced. Unless CUPTI is finalised, launches stay slow for good.
-static struct trace detach(void) {
-    for (size_t i = 0; i < SF_COUNT(kinds); i++) cupti.cuptiActivityDisable(kinds[i]);
-    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    cupti.cuptiFinalize();
+void sf_gpu_share_cupti(bool (*is_idle)(void)) {
+    other_profiler_is_idle = is_idle;
+}
+
+static void ignore(void *context, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                   const void *data) {
+    (void)context, (void)domain, (void)id, (void)data;
+}
+
+// CUPTI has one client at a time, and a subscription is how it tells them of each other.
+static bool subscribe(sf_error *error) {
+    CUpti_SubscriberHandle handle;
+    CUptiResult result = cupti.cuptiSubscribe(&handle, ignore, NULL);
+    if (result == CUPTI_SUCCESS) subscriber = handle;
+    if (result != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        return check(result, "cuptiSubscribe", error);
+    return (other_profiler_is_idle && other_profiler_is_idle()) ||
+           sf_fail(error, "timing real kernels needs CUPTI, which another profiler is using; start "
+                          "that profiler after the run has started, or run without it");
+}
+
+static uint64_t clock_ns(void) {
+    return (uint64_t)sf_clock_ns();
+}
+
+// An earlier client may have left its own clock, in units of its own.
+static bool enable(sf_error *error) {
+    attached = true;
+    if (!CUPTI(error, cuptiActivityRegisterTimestampCallback, clock_ns) ||
+        !CUPTI(error, cuptiActivityRegisterCallbacks, give_buffer, take_buffer))
+        return false;
+    for (size_t i = 0; i < SF_COUNT(kinds); i++)
+        if (!CUPTI(error, cuptiActivityEnable, kinds[i])) return false;
+    return true;
+}
+
+static struct trace take_trace(void) {
     pthread_mutex_lock(&lock);
     struct trace taken = trace;
     trace = (struct trace){0};
@@ -141,20 +177,13 @@ static struct trace detach(void) {
     return taken;
 }
 
-static bool attach(sf_error *error) {
-    if (!CUPTI(error, cuptiActivityRegisterCallbacks, give_buffer, take_buffer)) return false;
-    for (size_t i = 0; i < SF_COUNT(kinds); i++)
-        if (!CUPTI(error, cuptiActivityEnable, kinds[i])) return false;
-    int64_t offset_ns = INT64_MAX;
-    for (int i = 0; i < 100; i++) {
-        uint64_t now_ns;
-        if (!CUPTI(error, cuptiGetTimestamp, &now_ns)) return false;
-        offset_ns = sf_min(offset_ns, sf_clock_ns() - (int64_t)now_ns);
-    }
-    pthread_mutex_lock(&lock);
-    trace.offset_ns = offset_ns;
-    pthread_mutex_unlock(&lock);
-    return true;
+// Gives what was traced.
+static struct trace disable(void) {
+    for (size_t i = 0; i < SF_COUNT(kinds); i++) cupti.cuptiActivityDisable(kinds[i]);
+    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (subscriber) cupti.cuptiUnsubscribe(subscriber);
+    subscriber = NULL;
+    return take_trace();
 }
 
 bool sf_tracer_start(sf_error *error) {
@@ -162,11 +191,33 @@ bool sf_tracer_start(sf_error *error) {
     bool ready = trace.on ? sf_fail(error, "another run in this process is timing kernels")
                           : (trace.on = load_functions(error));
     pthread_mutex_unlock(&lock);
-    if (!ready || attach(error)) return ready;
-    struct trace taken = detach();
+    if (!ready) return false;
+    bool subscribed = subscribe(error);
+    if (subscribed && enable(error)) return true;
+    struct trace taken = subscribed ? disable() : take_trace();
     free(taken.spans.items);
     free(taken.ties);
     return false;
+}
+
+// Before CUDA 12.6, attaching again after this crashes a process that has graphs.
+static bool finalise(void) {
+    enum { VERSION_IN_CUDA_12_6 = 24 };
+    uint32_t version;
+    CUpti_SubscriberHandle handle;
+    if (cupti.cuptiGetVersion(&version) != CUPTI_SUCCESS || version < VERSION_IN_CUDA_12_6 ||
+        cupti.cuptiSubscribe(&handle, ignore, NULL) != CUPTI_SUCCESS)
+        return false;
+    cupti.cuptiUnsubscribe(handle);
+    return cupti.cuptiFinalize() == CUPTI_SUCCESS;
+}
+
+bool sf_tracer_detach(void) {
+    pthread_mutex_lock(&lock);
+    bool idle = !trace.on;
+    pthread_mutex_unlock(&lock);
+    if (attached && idle && finalise()) attached = false;
+    return !attached;
 }
 
 bool sf_tracer_launch(const sf_gpu_slice *slice, sf_target target, uint64_t launch,
@@ -221,7 +272,7 @@ static void join_parts(sf_spans *spans) {
 }
 
 bool sf_tracer_stop(sf_spans *spans, sf_error *error) {
-    struct trace taken = detach();
+    struct trace taken = disable();
     name_launches(&taken);
     join_parts(&taken.spans);
     free(taken.ties);

@@ -17,6 +17,7 @@ typedef struct sf_spans {
     size_t count, capacity;
 } sf_spans;
 
+// It fails if another profiler is at work, and leaves that one as it was.
 bool sf_tracer_start(sf_error *error);
 
 // Launches the slice. Its spans will carry the number `launch`.
@@ -25,5 +26,9 @@ bool sf_tracer_launch(const sf_gpu_slice *slice, sf_target target, uint64_t laun
 
 // Ends a started trace. The GPU must be idle. A node that CUPTI missed has no span.
 bool sf_tracer_stop(sf_spans *spans, sf_error *error);
+
+// Launches stay slow after a trace, until this takes CUPTI out of the process. That is slow too, so
+// call it once after many traces. Gives false if CUPTI has to stay.
+bool sf_tracer_detach(void);
 
 #endif

@@ -79,7 +79,7 @@ static void *make_graph(long nodes) {
     return graph;
 }
 
-static char thing, beacon;
+static char thing, beacon, copy_rows;
 
 // A captured graph: 4 -> {3, 2} -> 1 -> 0, listed against its order. Node 1 is empty.
 enum { NODES = 5, EDGES = 5 };
@@ -106,7 +106,7 @@ static void run_kernel(CUfunction function, void **arguments) {
     fake_cuda.graph_nodes = 1;
     if (function == (CUfunction)&beacon) {
         **(uint64_t **)arguments[0] = 1;
-    } else if (arguments && !is_hung()) {
+    } else if (function != (CUfunction)&copy_rows && arguments && !is_hung()) {
         sf_own_signal signal = ((const sf_stand_in_args *)arguments[0])->signal;
         if (signal.flag) *(uint32_t *)pointer(signal.flag) = signal.mark;
     }
@@ -149,7 +149,8 @@ FAKE(cuCtxGetStreamPriorityRange, (int *least, int *greatest), *least = 0, *grea
 
 FAKE(cuModuleLoadData, (CUmodule *module, const void *image), *module = make(1))
 FAKE(cuModuleGetFunction, (CUfunction *f, CUmodule m, const char *name),
-     *f = (CUfunction)(strcmp(name, "sf_beacon") == 0 ? &beacon : &thing))
+     *f = (CUfunction)(strcmp(name, "sf_beacon") == 0 ? &beacon :
+                       strcmp(name, "sf_copy_rows") == 0 ? &copy_rows : &thing))
 FAKE(cuModuleGetGlobal, (CUdeviceptr *address, size_t *bytes, CUmodule m, const char *name),
      static uint64_t global; *address = (uintptr_t)&global)
 FAKE(cuFuncGetAttribute, (int *value, CUfunction_attribute a, CUfunction f), *value = 32)
@@ -170,6 +171,28 @@ FAKE(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t n), memcpy(pointer(to),
 FAKE(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t n, CUstream stream))
 FAKE(cuMemsetD8, (CUdeviceptr to, unsigned char value, size_t n), memset(pointer(to), value, n))
 FAKE(cuPointerGetAttribute, (void *value, CUpointer_attribute a, CUdeviceptr address))
+FAKE(cuPointerGetAttributes, (unsigned n, CUpointer_attribute *a, void **values, CUdeviceptr at),
+     *(CUdeviceptr *)values[0] = at)
+
+FAKE(cuDeviceGetDevResource, (CUdevice d, CUdevResource *all, CUdevResourceType t),
+     all->sm.smCount = 132)
+FAKE(cuDevSmResourceSplitByCount, (CUdevResource *groups, unsigned *n, const CUdevResource *all,
+                                   CUdevResource *rest, unsigned flags, unsigned least),
+     rest->sm.smCount = 12; for (*n = 0; *n < 15; ++*n) groups[*n].sm.smCount = 8)
+FAKE(cuDevResourceGenerateDesc, (CUdevResourceDesc *d, CUdevResource *parts, unsigned n))
+FAKE(cuGreenCtxCreate, (CUgreenCtx *green, CUdevResourceDesc d, CUdevice device, unsigned flags),
+     *green = make(1))
+FAKE(cuCtxFromGreenCtx, (CUcontext *context, CUgreenCtx green), *context = (CUcontext)green)
+FAKE(cuGreenCtxStreamCreate, (CUstream *stream, CUgreenCtx g, unsigned flags, int p),
+     *stream = make(1))
+FAKE(cuOccupancyMaxActiveClusters, (int *n, CUfunction f, const CUlaunchConfig *c), *n = 1)
+FAKE(cuStreamBeginCaptureToGraph, (CUstream s, CUgraph g, const CUgraphNode *after,
+                                   const CUgraphEdgeData *data, size_t n, CUstreamCaptureMode m),
+     ++*(long *)g)
+FAKE(cuStreamGetCaptureInfo_v3, (CUstream s, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                 CUgraph *g, const CUgraphNode **last,
+                                 const CUgraphEdgeData **data, size_t *n),
+     static CUgraphNode node; *last = &node)
 
 FAKE(cuStreamCreateWithPriority, (CUstream *stream, unsigned flags, int p), *stream = make(1))
 FAKE(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
@@ -179,7 +202,8 @@ FAKE(cuStreamWriteValue32, (CUstream stream, CUdeviceptr at, cuuint32_t value, u
 FAKE(cuStreamWriteValue64, (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags),
      *(uint64_t *)pointer(at) = value)
 FAKE(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode))
-FAKE(cuStreamEndCapture, (CUstream stream, CUgraph *graph), *graph = make_graph(NODES))
+FAKE(cuStreamEndCapture, (CUstream stream, CUgraph *graph),
+     if (!*graph) *graph = make_graph(NODES))
 FAKE(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), function(data))
 FAKE(cuEventCreate, (CUevent *event, unsigned flags), *event = make(1))
 FAKE(cuEventRecord, (CUevent event, CUstream stream))
@@ -192,9 +216,9 @@ FAKE(cuGraphGetEdges_v2, (CUgraph g, CUgraphNode *from, CUgraphNode *to, CUgraph
 FAKE(cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type),
      *type = fake_cuda.host_node ? CU_GRAPH_NODE_TYPE_HOST : *(CUgraphNodeType *)node)
 FAKE(cuGraphKernelNodeGetParams, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *p),
-     *p = (CUDA_KERNEL_NODE_PARAMS){NULL, 2, 1, 1, 64, 1, 1})
+     *p = (CUDA_KERNEL_NODE_PARAMS){NULL, 12, 1, 1, 64, 1, 1})
 FAKE(cuGraphKernelNodeGetAttribute, (CUgraphNode n, CUkernelNodeAttrID a, CUkernelNodeAttrValue *v),
-     v->cooperative = a == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+     v->cooperative = a == CU_LAUNCH_ATTRIBUTE_COOPERATIVE || a == FAKE_FUTURE_ATTRIBUTE)
 FAKE(cuGraphMemcpyNodeGetParams, (CUgraphNode node, CUDA_MEMCPY3D *p), *p = (CUDA_MEMCPY3D){0})
 FAKE(cuGraphMemsetNodeGetParams, (CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *p), p->width = 1)
 FAKE(cuGraphAddKernelNode, (CUgraphNode *node, CUgraph g, const CUgraphNode *after, size_t n,
@@ -204,7 +228,8 @@ FAKE(cuGraphAddMemcpyNode, (CUgraphNode *node, CUgraph g, const CUgraphNode *aft
 FAKE(cuGraphAddMemsetNode, (CUgraphNode *node, CUgraph g, const CUgraphNode *after, size_t n,
                             const CUDA_MEMSET_NODE_PARAMS *p, CUcontext c), ++*(long *)g)
 FAKE(cuGraphKernelNodeSetAttribute, (CUgraphNode n, CUkernelNodeAttrID a,
-                                     const CUkernelNodeAttrValue *v))
+                                     const CUkernelNodeAttrValue *v),
+     if (a > fake_cuda.newest_attribute) fake_cuda.newest_attribute = a)
 FAKE(cuGraphAddDependencies_v2, (CUgraph g, const CUgraphNode *from, const CUgraphNode *to,
                                  const CUgraphEdgeData *data, size_t n))
 FAKE(cuGraphInstantiateWithFlags, (CUgraphExec *exec, CUgraph g, unsigned long long flags),
@@ -216,6 +241,7 @@ DESTROY(cuModuleUnload, CUmodule)
 DESTROY(cuMemFree, CUdeviceptr)
 DESTROY(cuMemFreeHost, void *)
 DESTROY(cuStreamDestroy, CUstream)
+DESTROY(cuGreenCtxDestroy, CUgreenCtx)
 DESTROY(cuEventDestroy, CUevent)
 DESTROY(cuGraphDestroy, CUgraph)
 DESTROY(cuGraphExecDestroy, CUgraphExec)

@@ -33,11 +33,25 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
     return CUPTI_SUCCESS;
 }
-CUptiResult cuptiFinalize(void) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc f, void *context) {
+    if (fake_cuda.subscribed) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    fake_cuda.subscribed = true;
+    *handle = (CUpti_SubscriberHandle)&tie;
     return CUPTI_SUCCESS;
 }
-CUptiResult cuptiGetTimestamp(uint64_t *ns) {
-    *ns = 0;
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+    fake_cuda.subscribed = false;
+    return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetVersion(uint32_t *version) {
+    *version = fake_cuda.old_cupti ? 22 : 130000;
+    return CUPTI_SUCCESS;
+}
+CUptiResult cuptiFinalize(void) {
+    fake_cuda.finalised++;
+    return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
     return result(__func__);
 }
 CUptiResult cuptiGetResultString(CUptiResult failure, const char **text) {
