@@ -48,7 +48,8 @@ void sf_gpu_unpin(void *memory);
 // Fills an empty profile with the graph's nodes, in the order in which the backend slices them.
 // It runs the graph some times to measure them, through CUPTI, so no job may be running.
 // The error names a node that cannot be sliced, and the reason.
-bool sf_gpu_profile(void *graph, sf_profile *profile, sf_error *error);
+// `backend` gives the options, and is NULL for the defaults.
+bool sf_gpu_profile(sf_backend *backend, void *graph, sf_profile *profile, sf_error *error);
 
 // Timing fails while another profiler is subscribed to CUPTI. One that stays subscribed between its
 // traces, as PyTorch's does, is worked beside whenever `is_idle` says that it is not tracing.

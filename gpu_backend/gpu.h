@@ -9,7 +9,7 @@ enum { SF_SIGNAL_FLAG, SF_SIGNAL_EVENT, SF_SIGNAL_CALLBACK };
 
 typedef struct sf_gpu_choices {
     int signal;
-    bool ahead, graph_per_priority;
+    bool ahead, graph_per_priority, time_confined;
     int64_t watchdog_ns;
 } sf_gpu_choices;
 

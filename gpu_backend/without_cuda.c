@@ -22,8 +22,8 @@ void sf_gpu_unpin(void *memory) {
     (void)memory;
 }
 
-bool sf_gpu_profile(void *graph, sf_profile *profile, sf_error *error) {
-    (void)graph, (void)profile;
+bool sf_gpu_profile(sf_backend *backend, void *graph, sf_profile *profile, sf_error *error) {
+    (void)backend, (void)graph, (void)profile;
     return refuse(error);
 }
 

@@ -19,6 +19,7 @@ bool sf_python_await(sf_scheduler *scheduler, sf_slot *slot, uint64_t tag, int64
                      sf_completion *completion);
 bool sf_python_save_profile(void *graph, int64_t weights_bytes, int64_t replica_bytes,
                             const char *path, sf_error *error);
+void sf_python_share_cupti(bool (*is_idle)(void));
 #pragma GCC visibility pop
 
 static bool call_python(void *context, const sf_model *model, int32_t profile,
@@ -57,10 +58,14 @@ bool sf_python_await(sf_scheduler *scheduler, sf_slot *slot, uint64_t tag, int64
 bool sf_python_save_profile(void *graph, int64_t weights_bytes, int64_t replica_bytes,
                             const char *path, sf_error *error) {
     sf_profile profile = {0};
-    bool ok = sf_gpu_profile(graph, &profile, error);
+    bool ok = sf_gpu_profile(NULL, graph, &profile, error);
     profile.weights_bytes = weights_bytes;
     profile.replica_bytes = replica_bytes;
     ok = ok && sf_profile_write(&profile, path, error);
     sf_profile_free(&profile);
     return ok;
+}
+
+void sf_python_share_cupti(bool (*is_idle)(void)) {
+    sf_gpu_share_cupti(is_idle);
 }

@@ -5,6 +5,8 @@
 #include "gpu_backend/cuda/fault_watch.h"
 #include "gpu_backend/cuda/kernel_log.h"
 #include "gpu_backend/cuda/payload.h"
+#include "gpu_backend/cuda/profile.h"
+#include "gpu_backend/cuda/timing.h"
 #include "gpu_backend/cuda/tracer.h"
 #include "gpu_backend/options.h"
 
@@ -101,6 +103,7 @@ static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
     bool logs_kernels = plan->log_level >= SF_LOG_KERNELS;
     if (g->choices.ahead && logs_kernels)
         return sf_bad_input(error, "gpu.ahead=yes cannot log kernels or blocks; use --log slices");
+    sf_timing_release();
     g->slowed_by_cupti = !logs_kernels && !sf_tracer_detach();
     if (!sf_gpu_streams_open(&g->streams, plan, &g->card, g->choices.signal, error) ||
         !build_programs(g, plan, error) ||
@@ -265,6 +268,7 @@ static void close_backend(sf_backend *backend) {
     gpu *g = gpu_of(backend);
     enter(&(sf_error){0});
     discard_run(g);
+    sf_timing_release();
     sf_fault_watch_close(g->fault_watch);
     sf_nvml_close(g->nvml);
     sf_kernels_close(&g->kernels);
@@ -302,6 +306,11 @@ sf_backend *sf_gpu_open(const sf_gpu_config *config, const sf_warnings *warnings
                 "before anything in the process uses CUDA",
                 sf_cuda.connections, config->connections);
     return &g->base;
+}
+
+bool sf_gpu_profile(sf_backend *backend, void *graph, sf_profile *profile, sf_error *error) {
+    bool confined = !backend || backend->ops != &ops || gpu_of(backend)->choices.time_confined;
+    return sf_graph_profile(graph, confined, profile, error);
 }
 
 bool sf_gpu_supply(sf_backend *backend, const sf_gpu_capture *capture, sf_error *error) {

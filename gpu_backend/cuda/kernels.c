@@ -33,6 +33,8 @@ bool sf_kernels_open(sf_kernels *kernels, const sf_cuda_card *card, sf_error *er
     return SF_CU(error, cuModuleGetFunction, &kernels->beacon, kernels->module, "sf_beacon") &&
            SF_CU(error, cuModuleGetFunction, &kernels->copy_rows, kernels->module,
                  "sf_copy_rows") &&
+           SF_CU(error, cuModuleGetFunction, &kernels->memory_load, kernels->module,
+                 "sf_copy_until_stopped") &&
            (kernels->beacon_ns = sf_cuda_pin(sizeof *kernels->beacon_ns, error));
 }
 

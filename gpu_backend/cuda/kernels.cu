@@ -84,3 +84,21 @@ extern "C" __global__ void sf_copy_rows(const __grid_constant__ sf_row_copies co
     else
         copy<uint8_t>(row.to, row.from, row.bytes);
 }
+
+// Each thread has several loads in flight, so that part of the SMs can saturate the memory.
+extern "C" __global__ void __launch_bounds__(512)
+    sf_copy_until_stopped(sf_row_copy row, volatile sf_load_flags *flags, uint64_t longest_ns) {
+    constexpr int LOADS = 4;
+    uint64_t start_ns = sf_gpu_clock_ns();
+    uint32_t words = row.bytes / sizeof(uint4) / LOADS;
+    if (blockIdx.x == 0 && threadIdx.x == 0) flags->started = 1;
+    do {
+        for (uint32_t i = blockIdx.x * blockDim.x + threadIdx.x; i < words;
+             i += gridDim.x * blockDim.x) {
+            uint4 values[LOADS];
+            for (int k = 0; k < LOADS; k++) values[k] = ((const uint4 *)row.from)[i + k * words];
+            for (int k = 0; k < LOADS; k++) ((uint4 *)row.to)[i + k * words] = values[k];
+        }
+    } while (!__syncthreads_or(threadIdx.x == 0 &&
+                               (flags->stop || sf_gpu_clock_ns() - start_ns > longest_ns)));
+}

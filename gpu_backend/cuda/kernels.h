@@ -12,7 +12,7 @@ typedef struct sf_kernels {
     const sf_cuda_card *card;
     CUmodule module;
     CUfunction stand_ins[SF_MOST_REGISTERS / SF_REGISTER_STEP + 1];
-    CUfunction beacon, copy_rows;
+    CUfunction beacon, copy_rows, memory_load;
     volatile uint64_t *beacon_ns; // pinned
 } sf_kernels;
 

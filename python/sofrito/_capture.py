@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import gc
+import os
+import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,11 +13,19 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+from . import _batching
 from ._errors import CaptureError, Error
-from ._library import Buffer, Capture, Replica, array
+from ._library import Buffer, Capture, Question, Replica, array, library
 
 WARM_UP_CALLS = 3
 GPU = "cuda:0"
+
+
+@Question
+def torch_profiler_is_idle() -> bool:
+    """It stays subscribed to CUPTI after its first trace. NVIDIA's tools set this variable."""
+    tracing = torch.autograd.profiler._is_profiler_enabled
+    return not tracing and "CUDA_INJECTION64_PATH" not in os.environ
 
 
 def as_arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -60,10 +70,11 @@ class Graph:
     graph: Any
     inputs: list[Any]
     outputs: list[Any]
+    jobs: int = 1
 
     def replica(self) -> Replica:
         inputs, outputs = (
-            array(Buffer, [Buffer(tensor.data_ptr(), tensor.nbytes) for tensor in tensors])
+            array(Buffer, [Buffer(x.data_ptr(), x.nbytes // self.jobs) for x in tensors])
             for tensors in (self.inputs, self.outputs)
         )
         return Replica(self.graph.raw_cuda_graph(), inputs, outputs, len(inputs), len(outputs))
@@ -107,6 +118,10 @@ def capturing(graph: Any, stream: Any, pool: Any) -> Iterator[None]:
         graph.capture_end()
 
 
+def replays(frame: traceback.FrameSummary) -> bool:
+    return frame.name == "replay" or frame.filename.endswith("cudagraph_trees.py")
+
+
 @contextlib.contextmanager
 def explaining_failures() -> Iterator[None]:
     try:
@@ -114,6 +129,12 @@ def explaining_failures() -> Iterator[None]:
     except RuntimeError as error:
         if "captur" not in str(error):
             raise
+        if any(replays(frame) for frame in traceback.extract_tb(error.__traceback__)):
+            raise CaptureError(
+                "it replays a CUDA graph of its own, as torch.compile does in the modes "
+                '"reduce-overhead" and "max-autotune"; Sofrito captures the graph itself, so use '
+                'the default mode or "max-autotune-no-cudagraphs"'
+            ) from error
         raise CaptureError(
             "it does what a CUDA graph cannot hold, such as reading a tensor on the host "
             f"(.item(), .cpu(), `if tensor:`) or making one from host data: {error}"
@@ -147,7 +168,10 @@ def inference() -> Iterator[None]:
 
 
 class Captured:
-    """A callable's graphs. It holds all the memory that they use."""
+    """A callable's graphs. It holds all the memory that they use.
+
+    `examples` and `outputs` are one job's, at any batch size.
+    """
 
     profiles: Sequence[str] = ("",)  # their names
 
@@ -157,6 +181,7 @@ class Captured:
         self.name = name
         self.module = module
         self.graphs: list[list[Graph]] = []  # by replica, then by profile
+        self.batch_sizes = [1]  # by profile, rising
         self.replica_bytes = 0
         self.state: dict[str, Any] = {}
         self.arrays: list[Any] = []
@@ -173,6 +198,7 @@ class Captured:
             with inference():
                 self.examples = [x.detach().to(GPU, copy=True) for x in self.inputs.tensors]
                 self.warm_up()
+        library().sf_python_share_cupti(torch_profiler_is_idle)
 
     def call(self, tensors: list[Any]) -> Tree:
         args, kwargs = self.inputs.holding(tensors)
@@ -202,36 +228,80 @@ class Captured:
                     "tuples, lists or dicts (for a Hugging Face model, set use_cache=False)"
                 )
 
+    def rebatch(self, batch_sizes: Sequence[int]) -> None:
+        """Drops the graphs, unless they are of these sizes. No sizes mean one job at a time."""
+        sizes = list(batch_sizes) or [1]
+        if sizes == self.batch_sizes:
+            return
+        self.graphs, self.batch_sizes = [], [1]
+        if sizes[-1] > 1:
+            with naming_failures(self.name, "captured"), inference():
+                self.warm_up_batches([size for size in sizes if size > 1])
+        self.batch_sizes = sizes
+
+    def batch_inputs(self, sizes: list[int]) -> list[list[Any]]:
+        """By size. Each has the first rows of the same tensors."""
+        whole = [_batching.join([example] * sizes[-1]) for example in self.examples]
+        return [[_batching.first_jobs(x, size, sizes[-1]) for x in whole] for size in sizes]
+
+    def warm_up_batches(self, sizes: list[int]) -> None:
+        _batching.check_inputs(self.examples)
+        for size in sizes:
+            try:
+                for _ in range(WARM_UP_CALLS):
+                    outputs = self.call(self.batch_inputs([size])[0]).tensors
+            except torch.OutOfMemoryError as error:
+                raise CaptureError(
+                    f"out of GPU memory with a batch of {size}; lower `max_batch`"
+                ) from error
+            except Exception as error:
+                raise _batching.refusal(
+                    f"{size} jobs give {type(error).__name__}: {error}"
+                ) from error
+            _batching.check_shapes(self.outputs.tensors, outputs, size)
+        _batching.check_independence(
+            lambda inputs: self.call(inputs).tensors, self.examples, self.outputs.tensors, sizes[0]
+        )
+
     def capture(self) -> list[Graph]:
-        """One more replica."""
-        inputs = [example.clone() for example in self.examples]
-        graph = torch.cuda.CUDAGraph(keep_graph=True)
-        with capturing(graph, new_stream(), torch.cuda.graph_pool_handle()):
-            outputs = [tensor.contiguous() for tensor in self.call(inputs).tensors]
-        return [Graph(graph, inputs, outputs)]
+        """One more replica. The largest size is first, so the others fit in the pool it leaves."""
+        stream, pool = new_stream(), torch.cuda.graph_pool_handle()
+        sizes, graphs = self.batch_sizes, []
+        for size, inputs in zip(sizes[::-1], self.batch_inputs(sizes)[::-1], strict=True):
+            graph = torch.cuda.CUDAGraph(keep_graph=True)
+            with capturing(graph, stream, pool):
+                outputs = [tensor.contiguous() for tensor in self.call(inputs).tensors]
+            graphs.append(Graph(graph, inputs, outputs, size))
+        return graphs[::-1]
+
+    def add_replicas(self, count: int) -> None:
+        """Until there are `count`."""
+        if count > 1 and self.written:
+            raise CaptureError(
+                f"it writes to {self.written[0]}, which replicas would share; set replicas to 1"
+            )
+        torch.cuda.empty_cache()  # a capture cannot use cached memory, or free it
+        had, reserved = len(self.graphs), torch.cuda.memory_reserved()
+        try:
+            while len(self.graphs) < count:
+                self.graphs.append(self.capture())
+        except torch.OutOfMemoryError as error:
+            fit = len(self.graphs)
+            del self.graphs[had:]
+            keys = "`replicas` or `max_batch`" if self.batch_sizes[-1] > 1 else "`replicas`"
+            raise CaptureError(
+                f"out of GPU memory: {fit} of its {count} replicas fit; lower {keys}, for it or "
+                "for the other models"
+            ) from error
+        torch.cuda.synchronize()
+        if had == 0:
+            self.replica_bytes = max(torch.cuda.memory_reserved() - reserved, 0) // count
 
     def replicas(self, count: int, profile: int = 0) -> Capture:
-        """`count` replicas of one profile, valid while this object is."""
-        with naming_failures(self.name, "captured"), inference():
-            if count > 1 and self.written:
-                raise CaptureError(
-                    f"it writes to {self.written[0]}, which replicas would share; set replicas to 1"
-                )
-            torch.cuda.empty_cache()  # a capture cannot use cached memory, or free it
-            had, reserved = len(self.graphs), torch.cuda.memory_reserved()
-            try:
-                while len(self.graphs) < count:
-                    self.graphs.append(self.capture())
-            except torch.OutOfMemoryError as error:
-                fit = len(self.graphs)
-                del self.graphs[had:]
-                raise CaptureError(
-                    f"out of GPU memory: {fit} of its {count} replicas fit; lower `replicas`, for "
-                    "it or for the other models"
-                ) from error
-            torch.cuda.synchronize()
-            if had == 0:
-                self.replica_bytes = max(torch.cuda.memory_reserved() - reserved, 0) // count
+        """`count` replicas of one profile, valid while this object keeps its batch sizes."""
+        if len(self.graphs) < count:
+            with naming_failures(self.name, "captured"), inference():
+                self.add_replicas(count)
         self.arrays.append(array(Replica, [own[profile].replica() for own in self.graphs[:count]]))
         return Capture(
             None, profile, self.arrays[-1], count, self.weights_bytes, self.replica_bytes

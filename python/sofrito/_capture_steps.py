@@ -59,14 +59,18 @@ class CapturedSteps(Captured):
         if not all(tensor.is_cuda and tensor.is_contiguous() for tensor in tensors):
             raise CaptureError("a replica's inputs and outputs must be contiguous, and on the GPU")
 
+    def warm_up_batches(self, sizes: list[int]) -> None:
+        raise CaptureError("a sofrito.Steps runs one job on each replica; remove `max_batch`")
+
     def capture(self) -> list[Graph]:
         """A replica's steps never overlap, so they share one pool and one cuBLAS workspace."""
         replica = self.new_replica(self.module)
         stream, pool = new_stream(), torch.cuda.graph_pool_handle()
         steps = [find_step(replica, profile) for profile in self.profiles]
-        with torch.cuda.stream(stream):
-            for step in steps:
-                step()  # a cache may allocate itself on first use
+        # A cache may allocate itself on first use. That is not on the capture's stream, whose
+        # workspace must come from the pool: PyTorch may free one that lies outside it.
+        for step in steps:
+            step()
         torch.cuda.synchronize()
         graphs = [torch.cuda.CUDAGraph(keep_graph=True) for _ in steps]
         for graph, step in zip(graphs, steps, strict=True):

@@ -17,24 +17,26 @@ from ._library import Capture, Wanted
 from ._steps import Steps
 
 # The backend uses their graphs until the process ends.
-_captured: dict[tuple[str, ...], Captured] = {}
+_captured: dict[tuple[str | int, ...], Captured] = {}
 
 
 def capture_workload_model(wanted: Wanted) -> Capture:
-    key = (wanted.name, wanted.source, wanted.shapes, *wanted.profiles)
+    key = (wanted.name, wanted.source, wanted.shapes, *wanted.profiles, *wanted.batch_sizes)
     # Standard output is for the results.
     with contextlib.redirect_stdout(sys.stderr):
         if key not in _captured:
             with naming_failures(wanted.name, "built"):
                 module, inputs = build(wanted.source, wanted.shapes)
-            _captured[key] = capture(wanted, module, inputs)
+            captured = capture(wanted, module, inputs)
+            captured.rebatch(wanted.batch_sizes)
+            _captured[key] = captured
         return _captured[key].replicas(wanted.replicas, wanted.profile)
 
 
 def capture(wanted: Wanted, module: Any, inputs: Any) -> Captured:
     if isinstance(module, Steps):
         return CapturedSteps(wanted.name, module, wanted.profiles)
-    if len(wanted.profiles) > 1:
+    if len(wanted.profiles) > 1 and not wanted.batch_sizes:
         raise CaptureError(
             f'model "{wanted.name}" has several profiles, so its function must give a sofrito.Steps'
         )

@@ -5,7 +5,6 @@ import ctypes
 import functools
 import os
 import re
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +12,9 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from ._connections import CONNECTIONS, warn_if_too_late
 from ._errors import Error
+from ._keys import key_text
 from ._library import (
     Capture,
     Config,
@@ -24,7 +25,6 @@ from ._library import (
     library,
     strings,
 )
-from ._keys import key_text
 from ._session import Session
 from ._steps import Steps
 
@@ -35,16 +35,6 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 
 DEFAULT_REPLICAS = 8
-
-
-def _claim_connections() -> str:
-    """The driver reads its number of hardware queues once, so this runs on import."""
-    torch = sys.modules.get("torch")
-    too_late = torch is not None and torch.cuda.is_initialized()
-    return os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "8" if too_late else "32")
-
-
-_CONNECTIONS = _claim_connections()
 
 
 def _source_of(module: Any) -> str:
@@ -153,7 +143,9 @@ class Scheduler:
         for field, text in texts.items():
             setattr(self._config, field, None if text is None else os.fsencode(text))
         self._backend = backend
-        self._keys = {"connections": _CONNECTIONS, **(keys or {})}
+        self._keys = {"connections": CONNECTIONS, **(keys or {})}
+        if backend == "gpu" and "connections" not in (keys or {}):
+            warn_if_too_late()
         self._models: dict[str, Model] = {}
         self._model_keys: dict[str, object] = {}
         self._lock = threading.Lock()
@@ -285,8 +277,9 @@ class Scheduler:
         if wanted.batch_sizes:
             captured.rebatch(wanted.batch_sizes)
             return captured.replicas(wanted.replicas, wanted.profile)
-        if len(wanted.profiles) == len(captured.profiles) == 1:
-            return captured.replicas(wanted.replicas)
+        captured.rebatch(wanted.batch_sizes)
+        if wanted.batch_sizes or len(wanted.profiles) == len(captured.profiles) == 1:
+            return captured.replicas(wanted.replicas, wanted.profile)
         profile = wanted.profiles[wanted.profile]
         if profile not in captured.profiles:
             raise Error(f'model "{wanted.name}": step "{profile}" was not captured; use add_steps')

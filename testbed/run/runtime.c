@@ -76,7 +76,7 @@ static bool supply_profile(void *context, const sf_model *model, int32_t index, 
     sf_runtime *runtime = context;
     sf_gpu_capture graphs;
     if (!capture(runtime, model, index, &graphs, error) ||
-        !sf_gpu_profile(graphs.replicas[0].graph, profile, error))
+        !sf_gpu_profile(runtime->backend, graphs.replicas[0].graph, profile, error))
         return false;
     profile->weights_bytes = graphs.weights_bytes;
     profile->replica_bytes = graphs.replica_bytes;

@@ -73,7 +73,8 @@ bool fixture_add_plugin(gpu_fixture *fixture, const char *path, int32_t replicas
         sf_gpu_plugin_open(&(sf_gpu_plugin_config){path, "mine", replicas}, &fixture->error);
     if (!fixture->plugins[index]) return false;
     const sf_gpu_capture *capture = sf_gpu_plugin_capture(fixture->plugins[index], 0);
-    if (!sf_gpu_profile(capture->replicas[0].graph, &fixture->profiles[index], &fixture->error) ||
+    if (!sf_gpu_profile(fixture->backend, capture->replicas[0].graph, &fixture->profiles[index],
+                        &fixture->error) ||
         !sf_gpu_supply(fixture->backend, capture, &fixture->error))
         return false;
     add_program(fixture, "mine", replicas, grain);
