@@ -51,6 +51,10 @@ void sf_gpu_unpin(void *memory);
 // `backend` gives the options, and is NULL for the defaults.
 bool sf_gpu_profile(sf_backend *backend, void *graph, sf_profile *profile, sf_error *error);
 
+// Promises that the graph stays as it is until the process ends. It is then timed only once, and a
+// run takes over the last run's slices of it if they are cut alike, on any backend.
+void sf_gpu_keep(void *graph);
+
 // Timing fails while another profiler is subscribed to CUPTI. One that stays subscribed between its
 // traces, as PyTorch's does, is worked beside whenever `is_idle` says that it is not tracing.
 void sf_gpu_share_cupti(bool (*is_idle)(void));

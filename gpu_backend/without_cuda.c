@@ -27,6 +27,10 @@ bool sf_gpu_profile(sf_backend *backend, void *graph, sf_profile *profile, sf_er
     return refuse(error);
 }
 
+void sf_gpu_keep(void *graph) {
+    (void)graph;
+}
+
 void sf_gpu_share_cupti(bool (*is_idle)(void)) {
     (void)is_idle;
 }

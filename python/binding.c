@@ -20,6 +20,7 @@ bool sf_python_await(sf_scheduler *scheduler, sf_slot *slot, uint64_t tag, int64
 bool sf_python_save_profile(void *graph, int64_t weights_bytes, int64_t replica_bytes,
                             const char *path, sf_error *error);
 void sf_python_share_cupti(bool (*is_idle)(void));
+void sf_python_keep_graph(void *graph);
 #pragma GCC visibility pop
 
 static bool call_python(void *context, const sf_model *model, int32_t profile,
@@ -68,4 +69,8 @@ bool sf_python_save_profile(void *graph, int64_t weights_bytes, int64_t replica_
 
 void sf_python_share_cupti(bool (*is_idle)(void)) {
     sf_gpu_share_cupti(is_idle);
+}
+
+void sf_python_keep_graph(void *graph) {
+    sf_gpu_keep(graph);
 }

@@ -1,5 +1,6 @@
 #include "gpu_backend/cuda/profile.h"
 
+#include "gpu_backend/cuda/kept.h"
 #include "gpu_backend/cuda/timing.h"
 
 #include <stdlib.h>
@@ -61,7 +62,7 @@ static bool add_stages(sf_profile *profile, sf_graph *graph, const sf_cuda_card 
     return added;
 }
 
-bool sf_graph_profile(CUgraph graph, bool confined, sf_profile *profile, sf_error *error) {
+static bool measure(CUgraph graph, bool confined, sf_profile *profile, sf_error *error) {
     sf_graph nodes = {0};
     sf_cuda_card card;
     bool made = sf_cuda_start(0, error) && sf_cuda_card_read(&card, error) &&
@@ -71,4 +72,21 @@ bool sf_graph_profile(CUgraph graph, bool confined, sf_profile *profile, sf_erro
     if (!made) sf_profile_free(profile);
     sf_graph_free(&nodes);
     return made;
+}
+
+static bool copy_profile(sf_profile *to, const sf_profile *from, sf_error *error) {
+    bool copied = (to->recorded_on = strdup(from->recorded_on)) || sf_no_memory(error);
+    for (int32_t i = 0; copied && i < from->stage_count; i++)
+        copied = sf_profile_add(to, &from->stages[i], error);
+    if (!copied) sf_profile_free(to);
+    return copied;
+}
+
+bool sf_graph_profile(CUgraph graph, bool confined, sf_profile *profile, sf_error *error) {
+    sf_kept *kept = sf_kept_find(graph);
+    if (!kept) return measure(graph, confined, profile, error);
+    if (kept->confined != confined) sf_profile_free(&kept->profile);
+    kept->confined = confined;
+    return (kept->profile.stage_count > 0 || measure(graph, confined, &kept->profile, error)) &&
+           copy_profile(profile, &kept->profile, error);
 }

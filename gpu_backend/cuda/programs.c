@@ -1,5 +1,8 @@
 #include "gpu_backend/cuda/programs.h"
 
+#include "base/hash.h"
+#include "gpu_backend/cuda/kept.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,19 +54,30 @@ static bool build_slices(sf_gpu_slice *slices, const sf_program *program, const 
     return true;
 }
 
+// Green contexts last for one run, and so do the slices in them.
+static uint64_t cutting_of(const sf_program *program, const sf_placement *placements) {
+    if (program->partition != SF_NO_PARTITION) return 0;
+    return sf_hash_bytes(sf_hash_integer(SF_HASH_START, placements[SF_NO_PARTITION].count),
+                         program->cuts, (size_t)program->cut_count * sizeof *program->cuts);
+}
+
 static bool build_replica(sf_built_program *built, const builder *b, int32_t index,
                           sf_error *error) {
     const sf_program *program = built->program;
-    sf_built_replica *replica = &built->replicas[index];
-    replica->slices = calloc((size_t)built->slice_count, sizeof *replica->slices);
+    bool anywhere = program->partition == SF_ANY_PARTITION;
+    int32_t count = program->cut_count * (anywhere ? b->plan->partition_count + 1 : 1);
+    sf_sliced_graph *replica = &built->replicas[index];
+    replica->slices = calloc((size_t)count, sizeof *replica->slices);
     if (!replica->slices) return sf_no_memory(error);
+    replica->slice_count = count;
     if (!make_graph(built, &b->kit, index, &replica->graph, error)) return false;
-    int32_t partition = program->partition == SF_ANY_PARTITION ? 0 : program->partition;
-    for (int32_t first = 0; first < built->slice_count; first += program->cut_count, partition++)
+    int32_t partition = anywhere ? 0 : program->partition;
+    for (int32_t first = 0; first < count; first += program->cut_count, partition++)
         if (!build_slices(&replica->slices[first], program, &replica->graph,
                           &b->placements[partition], error))
             return partition != SF_NO_PARTITION &&
                    sf_fail_at(error, "partition \"%s\"", b->plan->partitions[partition - 1].name);
+    replica->cutting = cutting_of(program, b->placements);
     return true;
 }
 
@@ -82,35 +96,48 @@ static bool estimate_cuts(sf_built_program *built, const sf_device *device, sf_e
 
 static bool build(sf_built_program *built, const builder *b, sf_error *error) {
     const sf_program *program = built->program;
-    built->cut_ns = calloc((size_t)program->cut_count, sizeof *built->cut_ns);
-    built->replicas = calloc((size_t)program->replicas, sizeof *built->replicas);
-    if (!built->cut_ns || !built->replicas) return sf_no_memory(error);
-    int32_t partitions = program->partition == SF_ANY_PARTITION ? b->plan->partition_count + 1 : 1;
-    built->slice_count = partitions * program->cut_count;
-    built->replica_count = program->replicas;
     if (!estimate_cuts(built, b->kit.device, error) ||
         (!built->captured && !sf_stand_in_open(&built->stand_in, &b->kit, program, error)))
         return false;
     for (int32_t i = 0; i < program->replicas; i++)
-        if (!build_replica(built, b, i, error))
+        if (!built->replicas[i].slices && !build_replica(built, b, i, error))
             return sf_fail_at(error, "replica %d of %d", i + 1, program->replicas);
     return true;
+}
+
+static sf_kept *kept_for(const sf_built_program *built, int32_t replica) {
+    return built->captured ? sf_kept_find(built->captured[replica].graph) : NULL;
+}
+
+// Takes back the slices of an earlier run that cut the same graphs in the same way.
+static void take_kept(sf_built_program *built, uint64_t cutting) {
+    for (int32_t i = 0; cutting && i < built->replica_count; i++) {
+        sf_kept *kept = kept_for(built, i);
+        if (!kept || kept->sliced.cutting != cutting) continue;
+        built->replicas[i] = kept->sliced;
+        kept->sliced = (sf_sliced_graph){0};
+    }
 }
 
 static bool choose_source(sf_programs *programs, sf_built_program *built, const sf_sources *sources,
                           sf_error *error) {
     const sf_program *program = built->program;
+    built->cut_ns = calloc((size_t)program->cut_count, sizeof *built->cut_ns);
+    built->replicas = calloc((size_t)program->replicas, sizeof *built->replicas);
+    if (!built->cut_ns || !built->replicas) return sf_no_memory(error);
+    built->replica_count = program->replicas;
     const sf_gpu_capture *capture =
         sf_sources_find(sources, program->model_name, program->profile_index);
     if (!capture) {
         sf_copy_pool_include(&programs->pool, program->profile);
         return true;
     }
+    if (capture->replica_count < program->replicas)
+        return sf_bad_input(error, "model \"%s\" asks for %d replicas, but %d were captured",
+                            program->model_name, program->replicas, capture->replica_count);
     built->captured = capture->replicas;
     programs->real_count++;
-    return capture->replica_count >= program->replicas ||
-           sf_bad_input(error, "model \"%s\" asks for %d replicas, but %d were captured",
-                        program->model_name, program->replicas, capture->replica_count);
+    return true;
 }
 
 bool sf_programs_build(sf_programs *programs, const sf_plan *plan, const sf_sources *sources,
@@ -121,7 +148,9 @@ bool sf_programs_build(sf_programs *programs, const sf_plan *plan, const sf_sour
     for (int32_t i = 0; i < programs->count; i++) {
         programs->items[i].program = &plan->programs[i];
         if (!choose_source(programs, &programs->items[i], sources, error)) return false;
+        take_kept(&programs->items[i], cutting_of(&plan->programs[i], placements));
     }
+    sf_kept_free_slices();
     if (!sf_copy_pool_open(&programs->pool, error)) return false;
     const builder b = {
         plan, placements, {sources->device, sources->kernels, &programs->pool, plan->log_level}};
@@ -136,11 +165,11 @@ bool sf_programs_build(sf_programs *programs, const sf_plan *plan, const sf_sour
 
 static void free_program(sf_built_program *built) {
     for (int32_t i = 0; i < built->replica_count; i++) {
-        sf_built_replica *replica = &built->replicas[i];
-        for (int32_t slice = 0; replica->slices && slice < built->slice_count; slice++)
-            sf_gpu_slice_free(&replica->slices[slice]);
-        free(replica->slices);
-        sf_graph_free(&replica->graph);
+        sf_kept *kept = built->replicas[i].cutting ? kept_for(built, i) : NULL;
+        if (kept && !kept->sliced.slices)
+            kept->sliced = built->replicas[i];
+        else
+            sf_sliced_graph_free(&built->replicas[i]);
     }
     free(built->replicas);
     free(built->cut_ns);

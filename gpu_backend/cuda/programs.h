@@ -6,18 +6,14 @@
 #include "gpu_backend/cuda/slice.h"
 #include "gpu_backend/cuda/stand_in.h"
 
-typedef struct sf_built_replica {
-    sf_graph graph;
-    sf_gpu_slice *slices; // by cut, after the partition if the policy chooses that
-} sf_built_replica;
-
 typedef struct sf_built_program {
     const sf_program *program;
     const sf_gpu_replica *captured; // NULL for stand-ins
     sf_stand_in stand_in;
     int64_t *cut_ns; // each cut's estimated time alone
-    sf_built_replica *replicas;
-    int32_t replica_count, slice_count; // kept, since the plan may go first
+    // Their slices are by cut, for each partition in turn if the policy chooses that.
+    sf_sliced_graph *replicas;
+    int32_t replica_count; // kept, since the plan may go first
 } sf_built_program;
 
 // Start from {0}, and free it after a failure too.

@@ -114,3 +114,10 @@ void sf_gpu_slice_free(sf_gpu_slice *slice) {
         sf_cuda.cuGraphExecDestroy(slice->copies[i]);
     *slice = (sf_gpu_slice){0};
 }
+
+void sf_sliced_graph_free(sf_sliced_graph *sliced) {
+    for (int32_t i = 0; i < sliced->slice_count; i++) sf_gpu_slice_free(&sliced->slices[i]);
+    free(sliced->slices);
+    sf_graph_free(&sliced->graph);
+    *sliced = (sf_sliced_graph){0};
+}

@@ -43,4 +43,14 @@ bool sf_gpu_slice_launch(const sf_gpu_slice *slice, sf_target target, sf_error *
 
 void sf_gpu_slice_free(sf_gpu_slice *slice);
 
+// One replica's graph, and every slice of it. Start from {0}, and free it after a failure too.
+typedef struct sf_sliced_graph {
+    sf_graph graph;
+    sf_gpu_slice *slices;
+    int32_t slice_count;
+    uint64_t cutting; // a hash of how it was sliced, or 0 if it can serve no other run
+} sf_sliced_graph;
+
+void sf_sliced_graph_free(sf_sliced_graph *sliced);
+
 #endif

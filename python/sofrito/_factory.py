@@ -13,7 +13,7 @@ import torch
 from ._capture import Captured, as_arguments, naming_failures
 from ._capture_steps import CapturedSteps
 from ._errors import CaptureError
-from ._library import Capture, Wanted
+from ._library import Capture, Wanted, library
 from ._steps import Steps
 
 # The backend uses their graphs until the process ends.
@@ -30,7 +30,10 @@ def capture_workload_model(wanted: Wanted) -> Capture:
             captured = capture(wanted, module, inputs)
             captured.rebatch(wanted.batch_sizes)
             _captured[key] = captured
-        return _captured[key].replicas(wanted.replicas, wanted.profile)
+        graphs = _captured[key].replicas(wanted.replicas, wanted.profile)
+    for replica in graphs.replicas[: graphs.replica_count]:
+        library().sf_python_keep_graph(replica.graph)
+    return graphs
 
 
 def capture(wanted: Wanted, module: Any, inputs: Any) -> Captured:

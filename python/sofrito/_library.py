@@ -125,6 +125,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sf_python_submit": (c_int, c_void_p, POINTER(Submission), POINTER(c_void_p)),
     "sf_python_await": (c_bool, c_void_p, c_void_p, c_uint64, c_int64, POINTER(Completion)),
     "sf_python_share_cupti": (None, Question),
+    "sf_python_keep_graph": (None, c_void_p),
     "sf_scheduler_model": (c_int32, c_void_p, c_char_p),
     "sf_scheduler_collect": (c_bool, c_void_p, POINTER(Completion)),
     "sf_scheduler_failure": (POINTER(Failure), c_void_p),
