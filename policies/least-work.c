@@ -21,8 +21,8 @@ static const sf_option options[] = {
 };
 
 static const double ageing_in_jobs = 8; // times a typical job's time alone
-static const double busy_part = 0.6;    // of `fill`, from which batches wait to grow
-static const double waste_weight = 3;   // a busy GPU passes a delay on to later arrivals too
+static const double busy_part = 0.55;   // of `fill`, from which batches wait to grow
+static const double waste_weight = 2;   // a busy GPU passes a delay on to later arrivals too
 
 static const char *start(void *state, const sf_host *host) {
     least_work *self = state;
@@ -61,7 +61,7 @@ static double cost(const least_work *self, const sf_job *job) {
     batch own = batch_of(job);
     double density = fmax(own.left_sm_ns / fmax(1, own.left_ns), 0.02);
     double waited_ns = (double)(job->host->now_ns - job->arrival_ns);
-    return own.left_ns * density * sqrt(density) / own.jobs / (waited_ns + (double)self->ageing_ns);
+    return own.left_ns * density * density / own.jobs / (waited_ns + (double)self->ageing_ns);
 }
 
 // A small batch wastes SM time, which delays every open job. It waits until its own jobs have lost
