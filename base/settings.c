@@ -1,32 +1,58 @@
 #include "base/settings.h"
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static sf_setting *find(const sf_settings *settings, const char *key) {
+// A list this short is searched from its start.
+enum { SHORT_LIST = 16 };
+
+// The key's slot, or the free one that it would take.
+static size_t *slot_of(const sf_settings *settings, const char *key) {
+    size_t at = sf_hash_text(SF_HASH_START, key) % settings->slot_count;
+    while (settings->slots[at] && strcmp(settings->items[settings->slots[at] - 1].key, key) != 0)
+        at = (at + 1) % settings->slot_count;
+    return &settings->slots[at];
+}
+
+static void fill_slots(sf_settings *settings) {
+    memset(settings->slots, 0, settings->slot_count * sizeof *settings->slots);
+    for (size_t i = 0; i < settings->count; i++) *slot_of(settings, settings->items[i].key) = i + 1;
+}
+
+ptrdiff_t sf_settings_place(const sf_settings *settings, const char *key) {
+    if (settings->slots) return (ptrdiff_t)*slot_of(settings, key) - 1;
     for (size_t i = 0; i < settings->count; i++)
-        if (strcmp(settings->items[i].key, key) == 0) return &settings->items[i];
-    return NULL;
+        if (strcmp(settings->items[i].key, key) == 0) return (ptrdiff_t)i;
+    return -1;
+}
+
+static bool make_room(sf_settings *settings) {
+    if (!SF_RESERVE(settings->items, settings->capacity, settings->count + 1)) return false;
+    if (settings->count < SHORT_LIST || 2 * settings->count < settings->slot_count) return true;
+    if (!SF_RESERVE(settings->slots, settings->slot_count, 4 * settings->count)) return false;
+    fill_slots(settings);
+    return true;
 }
 
 bool sf_settings_put(sf_settings *settings, const char *key, const char *value, sf_error *error) {
-    sf_setting *old = find(settings, key);
+    ptrdiff_t place = sf_settings_place(settings, key);
     sf_setting setting = {strdup(key), strdup(value)};
-    if (!setting.key || !setting.value ||
-        (!old && !SF_RESERVE(settings->items, settings->capacity, settings->count + 1))) {
+    if (!setting.key || !setting.value || (place < 0 && !make_room(settings))) {
         free(setting.key);
         free(setting.value);
         return sf_no_memory(error);
     }
-    if (old) {
-        free(old->key);
-        free(old->value);
-        *old = setting;
+    if (place >= 0) {
+        free(settings->items[place].key);
+        free(settings->items[place].value);
+        settings->items[place] = setting;
     } else {
         settings->items[settings->count++] = setting;
+        if (settings->slots) *slot_of(settings, key) = settings->count;
     }
     return true;
 }
@@ -51,8 +77,8 @@ bool sf_settings_parse(sf_settings *settings, const char *pair, sf_error *error)
 }
 
 const char *sf_settings_get(const sf_settings *settings, const char *key) {
-    const sf_setting *setting = find(settings, key);
-    return setting ? setting->value : NULL;
+    ptrdiff_t place = sf_settings_place(settings, key);
+    return place < 0 ? NULL : settings->items[place].value;
 }
 
 void sf_settings_remove(sf_settings *settings, size_t index) {
@@ -60,6 +86,7 @@ void sf_settings_remove(sf_settings *settings, size_t index) {
     free(item->key);
     free(item->value);
     memmove(item, item + 1, (--settings->count - index) * sizeof *item);
+    if (settings->slots) fill_slots(settings);
 }
 
 void sf_settings_free(sf_settings *settings) {
@@ -68,5 +95,6 @@ void sf_settings_free(sf_settings *settings) {
         free(settings->items[i].value);
     }
     free(settings->items);
+    free(settings->slots);
     *settings = (sf_settings){0};
 }

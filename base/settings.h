@@ -13,6 +13,8 @@ typedef struct sf_setting {
 typedef struct sf_settings {
     sf_setting *items;
     size_t count, capacity;
+    size_t *slots; // a hash table of the keys of a long list: a place plus one, or 0
+    size_t slot_count;
 } sf_settings;
 
 // Replaces the key's value if it has one.
@@ -25,6 +27,9 @@ bool sf_settings_parse(sf_settings *settings, const char *pair, sf_error *error)
 
 // NULL if the key is not there.
 const char *sf_settings_get(const sf_settings *settings, const char *key);
+
+// The key's place among the items, or -1.
+ptrdiff_t sf_settings_place(const sf_settings *settings, const char *key);
 
 void sf_settings_remove(sf_settings *settings, size_t index);
 

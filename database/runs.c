@@ -48,13 +48,9 @@ static bool read_settings(sf_database *database, int64_t run, const char *kind,
                                    "SELECT coalesce(key, ''), coalesce(value, '') FROM setting_rows"
                                    " WHERE run = ? AND kind = ? ORDER BY position",
                                    SF_VALUES(SF_INT(run), SF_TEXT(kind)), error);
-    while (sf_query_next(&query)) {
-        if (SF_RESERVE(settings->items, settings->capacity, settings->count + 1))
-            settings->items[settings->count++] =
-                (sf_setting){sf_query_copy(&query, 0), sf_query_copy(&query, 1)};
-        else
-            query.ok = sf_no_memory(error);
-    }
+    while (sf_query_next(&query))
+        query.ok =
+            sf_settings_put(settings, sf_query_text(&query, 0), sf_query_text(&query, 1), error);
     return sf_query_close(&query);
 }
 

@@ -1,7 +1,5 @@
 #include "serve/engine.h"
 
-#include "testbed/sweep/sweep.h"
-
 #include <stdlib.h>
 
 bool sf_engine_load(sf_engine *engine, const sf_run_request *request, const sf_warnings *warnings,

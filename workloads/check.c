@@ -1,5 +1,5 @@
 // Whether a device can run a workload: every stage, and all the models' memory at once.
-#include "workloads/loader.h"
+#include "workloads/profiles.h"
 
 #include <inttypes.h>
 

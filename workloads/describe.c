@@ -2,7 +2,8 @@
 #include "base/hash.h"
 #include "base/options.h"
 #include "workloads/keys.h"
-#include "workloads/loader.h"
+#include "workloads/profiles.h"
+#include "workloads/requests.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -28,8 +29,7 @@ static bool put_hash(sf_settings *inputs, const char *owner, const char *key, ui
 
 static bool put_entries(sf_settings *options, const sf_section *section, sf_error *error) {
     for (size_t i = 0; i < section->count; i++)
-        if (!put(options, section->model, section->entries[i].key, section->entries[i].value,
-                 error))
+        if (!put(options, section->name, section->entries[i].key, section->entries[i].value, error))
             return false;
     return true;
 }
@@ -37,7 +37,7 @@ static bool put_entries(sf_settings *options, const sf_section *section, sf_erro
 static bool put_field(sf_settings *options, const sf_section *section, const sf_option *option,
                       const void *owner, sf_error *error) {
     char *value = sf_option_text(option, owner);
-    bool ok = put(options, section->model, option->name, value, error);
+    bool ok = put(options, section->name, option->name, value, error);
     free(value);
     return ok;
 }
@@ -74,7 +74,7 @@ static bool put_process(sf_settings *options, const sf_section *section, const s
     }
     if (process->kind == SF_TRACE)
         return put_numbers(options, section, sf_shaping_keys, process, error);
-    return put(options, section->model, "arrivals", sf_process_kind_name(process->kind), error);
+    return put(options, section->name, "arrivals", sf_process_kind_name(process->kind), error);
 }
 
 // A captured profile's times differ a little at each capture, though the model is the same.
@@ -172,6 +172,8 @@ static const char *file_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+// Stored runs pair with new ones by this hash. So `fields` never grows: a newer key is hashed only
+// where it departs from its default.
 static uint64_t hash_model(uint64_t hash, const sf_model *model) {
     hash = hash_real(sf_hash_text(hash, model->name), model->weight);
     hash = hash_steps(hash, &model->steps);
@@ -187,6 +189,7 @@ static uint64_t hash_model(uint64_t hash, const sf_model *model) {
             sf_hash_text(sf_hash_text(hash, model->user.items[i].key), model->user.items[i].value);
     hash = sf_hash_integer(hash, (int64_t)user);
     hash = hash_batching(hash, model);
+    if (model->partition) hash = sf_hash_integer(sf_hash_text(hash, "partition"), model->partition);
     const char *code = model->torch ? model->torch : model->plugin;
     if (code) return sf_hash_text(sf_hash_text(hash, file_name(code)), model->input);
     return sf_hash_integer(hash, (int64_t)hash_profiles(model, sf_profile_hash));
@@ -197,6 +200,8 @@ static uint64_t hash_unseeded(const sf_workload *workload) {
     uint64_t hash = sf_hash_integer(hash_process(&workload->arrivals), workload->warmup);
     for (int32_t i = 0; i < workload->model_count; i++)
         hash = hash_model(hash, &workload->models[i]);
+    for (int32_t i = 0; i < workload->partition_count; i++)
+        hash = sf_hash_integer(hash, workload->partitions[i].sms);
     return hash;
 }
 
@@ -217,6 +222,10 @@ bool sf_workload_describe(const sf_workload *workload, sf_settings *options, sf_
               put_process(options, section, process, error) &&
               put_hash(inputs, NULL, "workload", hash_unseeded(workload), error) &&
               put_hash(inputs, NULL, "arrivals", hash_process(process), error);
+    for (int32_t i = 0; ok && i < workload->partition_count; i++) {
+        const sf_partition *partition = &workload->partitions[i];
+        ok = put(options, partition->name, "sms", sf_real_text(partition->sms).text, error);
+    }
     for (int32_t i = 0; ok && i < workload->model_count; i++) {
         const sf_model *model = &workload->models[i];
         ok = describe_model(sf_sections_model(workload->sections, model->name), model, options,

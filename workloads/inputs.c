@@ -1,19 +1,20 @@
 #include "workloads/inputs.h"
 
-#include "base/array.h"
 #include "base/hash.h"
 #include "base/ini.h"
 #include "database/recorded.h"
 
+#include <search.h>
 #include <stdlib.h>
 
-// Holds one of the three.
+// Holds one of the four.
 typedef struct sf_loaded_input {
     uint64_t request; // a hash of what was asked for
     bool ready;
     char *text;
     sf_profile profile;
     sf_arrival_trace trace;
+    sf_device device;
 } sf_loaded_input;
 
 static uint64_t hash_request(const char *kind, const char *name, const sf_settings *keys) {
@@ -23,19 +24,38 @@ static uint64_t hash_request(const char *kind, const char *name, const sf_settin
     return hash;
 }
 
+static int compare_requests(const void *left, const void *right) {
+    const sf_loaded_input *a = left, *b = right;
+    return (a->request > b->request) - (a->request < b->request);
+}
+
+static void free_input(void *item) {
+    sf_loaded_input *input = item;
+    free(input->text);
+    sf_profile_free(&input->profile);
+    sf_arrival_trace_free(&input->trace);
+    if (input->ready) sf_device_free(&input->device);
+    free(input);
+}
+
 // The input that is ready for this request, else a new, empty one.
 static sf_loaded_input *find(sf_inputs *inputs, uint64_t request, sf_error *error) {
-    for (size_t i = 0; i < inputs->count; i++)
-        if (inputs->items[i]->request == request && inputs->items[i]->ready)
-            return inputs->items[i];
-    bool has_room = SF_RESERVE(inputs->items, inputs->capacity, inputs->count + 1);
-    sf_loaded_input *input = has_room ? calloc(1, sizeof *input) : NULL;
-    if (!input) {
+    sf_loaded_input *fresh = calloc(1, sizeof *fresh), **place = NULL;
+    if (fresh) {
+        fresh->request = request;
+        place = tsearch(fresh, &inputs->loaded, compare_requests);
+    }
+    if (!place) {
+        free(fresh);
         sf_no_memory(error);
         return NULL;
     }
-    input->request = request;
-    return inputs->items[inputs->count++] = input;
+    if (*place == fresh) return fresh;
+    // What a failed reading left behind makes way for the next attempt.
+    sf_loaded_input *unwanted = (*place)->ready ? fresh : *place;
+    if (unwanted != fresh) *place = fresh;
+    free_input(unwanted);
+    return *place;
 }
 
 const char *sf_inputs_text(sf_inputs *inputs, const char *path, sf_error *error) {
@@ -56,18 +76,11 @@ sf_profile *sf_inputs_profile(sf_inputs *inputs, const char *path, const sf_sett
     return input->ready ? &input->profile : NULL;
 }
 
-sf_profile *sf_inputs_supplied(sf_inputs *inputs, const sf_model *model, int32_t index,
-                               sf_error *error) {
-    uint64_t request = hash_request("supplied", model->name, NULL);
-    request = sf_hash_text(sf_hash_text(request, model->torch), model->input);
-    request = sf_hash_text(request, model->profile_names[index]);
-    request = sf_hash_integer(request, sf_batch_size(model, index));
-    sf_loaded_input *input = find(inputs, sf_hash_text(request, model->plugin), error);
+const sf_device *sf_inputs_device(sf_inputs *inputs, const char *name, sf_error *error) {
+    sf_loaded_input *input = find(inputs, hash_request("device", name, NULL), error);
     if (!input) return NULL;
-    sf_supplier supplier = inputs->supplier;
-    if (!input->ready)
-        input->ready = supplier.supply(supplier.context, model, index, &input->profile, error);
-    return input->ready ? &input->profile : NULL;
+    if (!input->ready) input->ready = sf_device_load(name, &input->device, error);
+    return input->ready ? &input->device : NULL;
 }
 
 sf_profile *sf_inputs_repeated(sf_inputs *inputs, const sf_stage *kernel, int64_t count,
@@ -96,13 +109,6 @@ const sf_arrival_trace *sf_inputs_trace(sf_inputs *inputs, const char *path,
 }
 
 void sf_inputs_free(sf_inputs *inputs) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        sf_loaded_input *input = inputs->items[i];
-        free(input->text);
-        sf_profile_free(&input->profile);
-        sf_arrival_trace_free(&input->trace);
-        free(input);
-    }
-    free(inputs->items);
-    *inputs = (sf_inputs){inputs->supplier};
+    tdestroy(inputs->loaded, free_input);
+    *inputs = (sf_inputs){0};
 }

@@ -94,10 +94,15 @@ const sf_option sf_synthetic_keys[] = {
     {0},
 };
 
+const sf_option sf_partition_keys[] = {
+    {"sms", SF_OPTION_INTEGER, .help = "how many SMs it has, or rest", .min = 1, .max = 1e6},
+    {0},
+};
+
 // Keys whose values no table can parse.
 static const sf_option arrivals_key[] = {{"arrivals"}, {0}};
-static const sf_option other_model_keys[] = {
-    {"profile"}, {"grain"}, {"steps"}, {"batch_sizes"}, {0}};
+static const sf_option other_model_keys[] = {{"profile"},     {"grain"},     {"steps"},
+                                             {"batch_sizes"}, {"partition"}, {0}};
 
 #define ARRIVAL_TABLES arrivals_key, sf_process_keys, sf_shaping_keys, sf_arrival_trace_keys
 
@@ -150,4 +155,11 @@ bool sf_check_key(const char *model, const char *key, sf_error *error) {
     suggest_among(tables, &suggestion);
     return sf_bad_input(error, "unknown key \"%.200s\" in [%s%.200s]%s", key,
                         model ? "model " : "workload", model ? model : "", suggestion.text);
+}
+
+bool sf_check_partition_key(const char *partition, const char *key, sf_error *error) {
+    return sf_option_find(sf_partition_keys, key) ||
+           sf_bad_input(error,
+                        "unknown key \"%.200s\" in [partition %.200s], whose only key is `sms`",
+                        key, partition);
 }

@@ -23,6 +23,7 @@ extern const sf_option sf_estimate_key[];   // fills an int: whether estimates a
 extern const sf_option sf_model_keys[];     // fill an sf_model
 extern const sf_option sf_batch_keys[];     // fill an sf_model
 extern const sf_option sf_synthetic_keys[]; // fill an sf_synthetic
+extern const sf_option sf_partition_keys[]; // fill an int64_t: its SMs
 
 // What follows the prefix, or NULL if the key lacks it or has nothing more.
 const char *sf_after_prefix(const char *key, const char *prefix);
@@ -32,5 +33,7 @@ bool sf_is_arrival_key(const char *key);
 
 // Fails unless the key belongs in the section of `model`, or in [workload] if that is NULL.
 bool sf_check_key(const char *model, const char *key, sf_error *error);
+
+bool sf_check_partition_key(const char *partition, const char *key, sf_error *error);
 
 #endif

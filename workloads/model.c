@@ -18,14 +18,14 @@ static bool check_stage_keys(sf_section *section, sf_error *error) {
             return sf_refuse(
                 section, shape, error,
                 "%s describes a synthetic model, but \"%.200s\" has a profile; keep one",
-                shape->key, section->model);
+                shape->key, section->name);
         sf_section_remove(section, shape);
     }
     const sf_entry *selection = sf_section_find_any(section, sf_profile_keys);
     if (selection && !has_profile)
         return sf_refuse(section, selection, error,
                          "%s selects from a profile, and model \"%.200s\" has none", selection->key,
-                         section->model);
+                         section->name);
     return true;
 }
 
@@ -99,7 +99,7 @@ static bool prepare_arrivals(sf_section *section, sf_model *model, sf_error *err
 
 bool sf_model_load(const sf_loader *loader, sf_section *section, sf_model *model) {
     sf_error *error = loader->error;
-    *model = (sf_model){strdup(section->model), .deadline_ns = SF_NEVER};
+    *model = (sf_model){strdup(section->name), .deadline_ns = SF_NEVER};
     if (!model->name) return sf_no_memory(error);
     const sf_entry *grain = sf_section_find(section, "grain");
     if (grain && !sf_parse_grain(grain->value, &model->grain_ns, error))

@@ -36,7 +36,7 @@ typedef struct sf_model {
     char *torch, *input; // or NULL; a FILE.py in `torch` is a path from the current folder
     char *output;        // or NULL
     char *plugin;        // a path from the current folder, with a slash in it; or NULL
-    bool supplied;       // its profiles came from an sf_supplier
+    bool supplied;       // it runs for real, so its profiles are empty until it is captured
 } sf_model;
 
 // How many jobs take one of the model's profiles together.

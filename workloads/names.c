@@ -1,5 +1,4 @@
-// Maps the names in an arrival trace to the workload's models.
-#include "workloads/loader.h"
+#include "workloads/names.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -17,6 +16,11 @@ static bool matches_any(const char *list, const char *name) {
     return found;
 }
 
+int32_t sf_workload_find_model(const sf_workload *workload, const char *name) {
+    const sf_section *section = sf_sections_model(workload->sections, name);
+    return section ? section->model : -1;
+}
+
 int32_t sf_match_name(const sf_workload *workload, const char *name) {
     int32_t model = sf_workload_find_model(workload, name);
     for (int32_t i = 0; model < 0 && i < workload->model_count; i++)
@@ -30,9 +34,7 @@ static const char *suggest_model(const sf_workload *workload, sf_suggestion *sug
     return suggestion->text;
 }
 
-// Gives a model, SF_BY_SHARE or SF_SKIPPED.
-static bool place_name(const sf_workload *workload, const char *name, int32_t *model,
-                       sf_error *error) {
+bool sf_place_name(const sf_workload *workload, const char *name, int32_t *model, sf_error *error) {
     if ((*model = sf_match_name(workload, name)) >= 0) return true;
     const sf_section *section = &workload->sections->workload;
     const char *rule = workload->unmatched;
@@ -112,7 +114,8 @@ static void skip_replaced(const sf_loader *loader, const sf_workload *workload,
 static bool place_shared_names(const sf_loader *loader, const sf_workload *workload,
                                const sf_arrival_trace *trace, int32_t *places) {
     for (int32_t i = 0; i < trace->model_count; i++)
-        if (!place_name(workload, trace->model_names[i], &places[i], loader->error)) return false;
+        if (!sf_place_name(workload, trace->model_names[i], &places[i], loader->error))
+            return false;
     if (trace->model_count == 0) return true;
     if (!warn_of_skipped(loader, trace, places)) return false;
     warn_of_idle_models(loader, workload, trace, places);
@@ -149,83 +152,5 @@ bool sf_requests_take(const sf_loader *loader, const sf_workload *workload, int3
         if (request.model != SF_SKIPPED) process->requests[process->jobs++] = request;
     }
     free(places);
-    return ok;
-}
-
-// What the tasks of one model add up to.
-typedef struct load {
-    const sf_task *first;
-    const char *arrivals;
-    double amount; // clients, or jobs per second
-} load;
-
-static const char *arrivals_of(const sf_task *task) {
-    static const char *const kinds[][2] = {{"trace", "trace"},
-                                           {"continuous", "closed"},
-                                           {"periodic", "uniform"},
-                                           {"poisson", "poisson"}};
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (strcasecmp(task->load, kinds[i][0]) == 0) return kinds[i][1];
-    return NULL;
-}
-
-static bool add_task(load *sum, const sf_task *task, const char *model, sf_error *error) {
-    const char *arrivals = arrivals_of(task);
-    if (!arrivals)
-        return sf_bad_input(error,
-                            "task \"%.200s\" has a load of type %.40s, which Sofrito lacks; give "
-                            "model \"%.200s\" `arrivals` of its own",
-                            task->name, task->load, model);
-    if (sum->first && strcmp(sum->arrivals, arrivals) != 0)
-        return sf_bad_input(error,
-                            "tasks \"%.200s\" and \"%.200s\" have different loads, and both go to "
-                            "model \"%.200s\"; give each its own model",
-                            sum->first->name, task->name, model);
-    double amount = strcmp(arrivals, "closed") == 0 ? 1 : task->frequency;
-    *sum = (load){task, arrivals, sum->amount + amount};
-    return true;
-}
-
-// With no requests to end with, the tasks run for the time that the file states.
-static bool write_load(sf_workload *workload, sf_model *model, const load *sum, sf_error *error) {
-    if (!sum->first || strcmp(sum->arrivals, "trace") == 0) return true;
-    const sf_process *shared = &workload->arrivals;
-    sf_section *section = sf_sections_model(workload->sections, model->name);
-    const char *key = strcmp(sum->arrivals, "closed") == 0 ? "clients" : "rate";
-    bool is_timed = shared->trace->request_count == 0 && shared->trace->duration_ns > 0 &&
-                    sf_process_follows(shared);
-    model->arrivals = calloc(1, sizeof *model->arrivals);
-    if (!model->arrivals) return sf_no_memory(error);
-    return sf_section_add(section, "arrivals", sum->arrivals, section->line, error) &&
-           sf_section_add(section, key, sf_real_text(sum->amount).text, section->line, error) &&
-           (!is_timed ||
-            sf_section_add(section, "duration", sf_duration_text(shared->trace->duration_ns).text,
-                           section->line, error));
-}
-
-static bool sum_tasks(const sf_workload *workload, load *sums, sf_error *error) {
-    const sf_section *section = &workload->sections->workload;
-    const sf_entry *column = sf_section_find(section, "model_column");
-    bool by_model = column && strcasecmp(column->value, "model_name") == 0;
-    const sf_arrival_trace *trace = workload->arrivals.trace;
-    if (column && strcasecmp(column->value, "none") == 0) return true;
-    for (size_t i = 0; i < trace->task_count; i++) {
-        const sf_task *task = &trace->tasks[i];
-        int32_t index;
-        if (!place_name(workload, by_model ? task->model : task->name, &index, error)) return false;
-        if (index < 0 || workload->models[index].arrivals) continue;
-        if (!add_task(&sums[index], task, workload->models[index].name, error))
-            return sf_blame(section, sf_section_find(section, "arrivals"), error);
-    }
-    return true;
-}
-
-bool sf_tasks_adopt(const sf_loader *loader, sf_workload *workload) {
-    load *sums = calloc((size_t)workload->model_count, sizeof *sums);
-    if (!sums) return sf_no_memory(loader->error);
-    bool ok = sum_tasks(workload, sums, loader->error);
-    for (int32_t i = 0; ok && i < workload->model_count; i++)
-        ok = write_load(workload, &workload->models[i], &sums[i], loader->error);
-    free(sums);
     return ok;
 }

@@ -97,16 +97,16 @@ bool sf_process_check_span(const sf_section *section, const sf_process *process,
 
 static bool refuse_missing_rate(const sf_section *section, sf_process_kind kind, sf_error *error) {
     const sf_entry *arrivals = sf_section_find(section, "arrivals");
-    const sf_entry *cause = section->model && !arrivals ? first_arrival_key(section) : NULL;
+    const sf_entry *cause = section->name && !arrivals ? first_arrival_key(section) : NULL;
     if (cause)
         return sf_refuse(
             section, cause, error,
             "%s gives model \"%.200s\" arrivals of its own, and they have no rate; add "
             "`rate` to the model, or move %s to [workload]",
-            cause->key, section->model, cause->key);
+            cause->key, section->name, cause->key);
     return sf_refuse(section, arrivals, error,
                      "%s arrivals need a rate in %s, such as `rate = 1000`", kind_names[kind],
-                     section->model ? "their model" : "[workload]");
+                     section->name ? "their model" : "[workload]");
 }
 
 bool sf_process_settle(const sf_section *section, sf_process *process, sf_error *error) {
@@ -146,7 +146,7 @@ static void place_column(sf_quantity *quantity, const char **columns) {
 static const char **list_columns(const sf_section *section, sf_model *models, int32_t count) {
     const char **columns = calloc((size_t)count * SF_MOST_TERMS * 2 + 1, sizeof *columns);
     for (sf_model *model = models; columns && model < models + count; model++) {
-        if (model->arrivals && !section->model) continue;
+        if (model->arrivals && !section->name) continue;
         for (int32_t i = 0; i < model->steps.term_count; i++) {
             place_column(&model->steps.terms[i].size, columns);
             place_column(&model->steps.terms[i].count, columns);
@@ -180,7 +180,7 @@ static bool read_trace(const sf_loader *loader, const sf_section *section, sf_mo
 // Beside a closed loop in [workload], an override of `rate` is for the models' own arrivals.
 static bool overrides_total_rate(const sf_section *section, const sf_model *models, int32_t count) {
     const sf_entry *rate = sf_section_find(section, "rate");
-    if (section->model || !rate || rate->line) return false;
+    if (section->name || !rate || rate->line) return false;
     for (int32_t i = 0; i < count; i++)
         if (models[i].arrivals) return true;
     return false;

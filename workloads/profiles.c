@@ -1,4 +1,5 @@
-// Finds a model's profiles: supplied by its own code, read from files, or synthetic.
+#include "workloads/profiles.h"
+
 #include "base/array.h"
 #include "base/shipped.h"
 #include "base/units.h"
@@ -75,7 +76,7 @@ static bool list_recorded_sizes(const char *path, const sf_section *section, sf_
     const sf_entry *other = sf_section_find(section, "profile_model");
     int32_t *found, count;
     bool ok =
-        sf_recorded_batch_sizes(path, other ? other->value : section->model, &found, &count, error);
+        sf_recorded_batch_sizes(path, other ? other->value : section->name, &found, &count, error);
     for (int32_t i = 0; ok && i < count; i++)
         ok = sf_settings_put(sizes, sf_real_text(found[i]).text, "", error);
     free(found);
@@ -156,11 +157,11 @@ static sf_profile *make_profile(const sf_loader *loader, const sf_section *secti
     if (!shape.block_ns) {
         sf_refuse(section, NULL, loader->error,
                   "model \"%.200s\" needs a block_time, such as `block_time = 100us`",
-                  section->model);
+                  section->name);
         return NULL;
     }
     sf_stage kernel = {.kind = SF_KERNEL,
-                       .name = section->model,
+                       .name = section->name,
                        .blocks = shape.blocks * batch_size,
                        .threads = (int32_t)shape.threads,
                        .registers = (int32_t)shape.registers,
@@ -194,12 +195,6 @@ const sf_entry *sf_profile_entry(const sf_section *section, const sf_model *mode
 static const sf_profile *load_profile(const sf_loader *loader, const sf_section *section,
                                       sf_model *model, int32_t index) {
     sf_error *error = loader->error;
-    if (model->supplied) {
-        const sf_profile *profile = sf_inputs_supplied(loader->inputs, model, index, error);
-        if (!profile)
-            sf_blame(section, sf_section_find(section, model->torch ? "torch" : "plugin"), error);
-        return profile;
-    }
     if (sf_profile_entry(section, model, index)) return read_profile(loader, section, model, index);
     if (model->steps.use_count <= 1 && sf_section_find_any(section, sf_synthetic_keys))
         return make_profile(loader, section, sf_batch_size(model, index));
@@ -235,14 +230,14 @@ bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, 
     if (model->plugin && model->steps.use_count > 1)
         return sf_refuse(section, sf_section_find(section, "steps"), loader->error,
                          "a plugin has one profile, so its steps can only be a count");
-    sf_supplier supplier = loader->inputs->supplier;
-    model->supplied = (model->torch || model->plugin) && supplier.supply &&
-                      (!supplier.takes || supplier.takes(supplier.context, model));
+    model->supplied = (model->torch && loader->inputs->captures_torch) ||
+                      (model->plugin && loader->inputs->captures_plugins);
     if (!model->batch_sizes)
         model->profile_count = (int32_t)sf_max(model->steps.use_count, 1);
     else if (!model->supplied && !fit_sizes_to_files(loader, section, model))
         return false;
     if (!name_profiles(model, loader->error)) return false;
+    if (model->supplied) return true;
     for (int32_t i = 0; i < model->profile_count; i++) {
         const sf_profile *profile = load_profile(loader, section, model, i);
         if (!profile) return false;
@@ -250,4 +245,14 @@ bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, 
     }
     take_memory(model);
     return true;
+}
+
+void sf_model_supply(sf_model *model, int32_t index, const sf_profile *profile) {
+    model->profiles[index] = *profile;
+    if (index == model->profile_count - 1) take_memory(model);
+}
+
+bool sf_workload_blame_code(const sf_workload *workload, const sf_model *model, sf_error *error) {
+    const sf_section *section = sf_sections_model(workload->sections, model->name);
+    return sf_blame(section, sf_section_find(section, model->torch ? "torch" : "plugin"), error);
 }

@@ -1,7 +1,7 @@
-// Shapes a trace's requests: its busiest window, overlaid copies, a rate and a length.
+#include "workloads/requests.h"
+
 #include "base/array.h"
 #include "base/hash.h"
-#include "workloads/loader.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -96,7 +96,7 @@ static bool overlay(const sf_section *section, const char *key, sf_process *proc
                          "`busiest` window",
                          copies, MOST_REQUESTS);
     sf_request *all = calloc((size_t)ceil(copies) * (size_t)process->jobs, sizeof *all);
-    gsl_rng *shifts = sf_random_stream(process->seed, key, section->model);
+    gsl_rng *shifts = sf_random_stream(process->seed, key, section->name);
     int64_t count = all && shifts ? fill_copies(process, copies, rounds, shifts, all) : 0;
     gsl_rng_free(shifts);
     if (count == 0) {

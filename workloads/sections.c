@@ -44,41 +44,54 @@ bool sf_section_add(sf_section *section, const char *key, const char *value, int
     return true;
 }
 
+static sf_section *find_named(const sf_section_list *list, const char *name) {
+    ptrdiff_t place = sf_settings_place(&list->names, name);
+    return place < 0 ? NULL : &list->items[place];
+}
+
 sf_section *sf_sections_model(const sf_sections *sections, const char *name) {
-    for (size_t i = 0; i < sections->model_count; i++)
-        if (strcmp(sections->models[i].model, name) == 0) return &sections->models[i];
-    return NULL;
+    return find_named(&sections->models, name);
 }
 
 typedef struct reader {
     sf_sections *sections;
     sf_section *section;
+    bool in_partition;
 } reader;
 
-static bool open_model(reader *r, const char *name, int line, sf_error *error) {
-    sf_sections *sections = r->sections;
+static bool open_named(reader *r, const char *name, int line, sf_error *error) {
+    sf_section_list *list = r->in_partition ? &r->sections->partitions : &r->sections->models;
+    const char *kind = r->in_partition ? "partition" : "model";
     name += strspn(name, " \t");
-    if (!*name) return sf_bad_input(error, "a model needs a name, as in [model resnet18]");
-    const sf_section *twin = sf_sections_model(sections, name);
+    if (!*name)
+        return sf_bad_input(error, "a %s needs a name, as in [%s %s]", kind, kind,
+                            r->in_partition ? "reserved" : "resnet18");
+    const sf_section *twin = find_named(list, name);
     if (twin)
-        return sf_bad_input(error, "model \"%.200s\" is already on line %d; rename or remove one",
-                            name, twin->line);
-    if (!SF_RESERVE(sections->models, sections->model_capacity, sections->model_count + 1))
-        return sf_no_memory(error);
-    sf_section section = {sections->workload.path, strdup(name), line};
-    if (!section.model) return sf_no_memory(error);
-    r->section = &sections->models[sections->model_count++];
-    *r->section = section;
+        return sf_bad_input(error, "%s \"%.200s\" is already on line %d; rename or remove one",
+                            kind, name, twin->line);
+    if (!SF_RESERVE(list->items, list->capacity, list->count + 1)) return sf_no_memory(error);
+    if (!sf_settings_put(&list->names, name, "", error)) return false;
+    r->section = &list->items[list->count];
+    *r->section =
+        (sf_section){r->sections->workload.path, list->names.items[list->count].key, line};
+    list->count++;
     return true;
 }
 
+static bool starts_with_word(const char *title, const char *word) {
+    return strcspn(title, " \t") == strlen(word) && strncasecmp(title, word, strlen(word)) == 0;
+}
+
 static bool open_section(reader *r, const char *title, int line, sf_error *error) {
-    size_t word = strcspn(title, " \t");
-    if (word == strlen("model") && strncasecmp(title, "model", word) == 0)
-        return open_model(r, title + word, line, error);
+    r->in_partition = starts_with_word(title, "partition");
+    if (r->in_partition || starts_with_word(title, "model"))
+        return open_named(r, title + strcspn(title, " \t"), line, error);
     if (strcasecmp(title, "workload") != 0)
-        return sf_bad_input(error, "unknown section [%.200s]; expected [workload] or [model NAME]",
-                            title);
+        return sf_bad_input(
+            error,
+            "unknown section [%.200s]; expected [workload], [model NAME] or [partition NAME]",
+            title);
     r->section = &r->sections->workload;
     if (r->section->line)
         return sf_bad_input(error, "[workload] is already on line %d; join the two",
@@ -93,7 +106,9 @@ static bool visit(void *context, const sf_ini_entry *entry, sf_error *error) {
     if (!r->section)
         return sf_bad_input(error, "\"%.200s\" is in no section; put [workload] above it",
                             entry->key);
-    if (!sf_check_key(r->section->model, entry->key, error)) return false;
+    if (!(r->in_partition ? sf_check_partition_key : sf_check_key)(r->section->name, entry->key,
+                                                                   error))
+        return false;
     const sf_entry *twin = sf_section_find(r->section, entry->key);
     if (twin)
         return sf_bad_input(error, "%s is already set on line %d; remove one", twin->key,
@@ -106,7 +121,7 @@ static bool visit(void *context, const sf_ini_entry *entry, sf_error *error) {
 bool sf_sections_read(sf_sections *sections, const char *path, const char *text, sf_error *error) {
     sections->workload.path = path;
     if (!sf_ini_parse(path, text, visit, &(reader){sections}, error)) return false;
-    return sections->model_count > 0 ||
+    return sections->models.count > 0 ||
            sf_bad_input(error,
                         "%s: has no [model NAME] section; `sofrito new workload FILE` "
                         "writes a file to start from",
@@ -114,27 +129,28 @@ bool sf_sections_read(sf_sections *sections, const char *path, const char *text,
 }
 
 // Names and keys may both hold dots, so the longest name that fits wins.
-static sf_section *model_of_key(const sf_sections *sections, const char *key) {
+static sf_section *owner_of(const sf_section_list *list, const char *key) {
     sf_section *best = NULL;
-    for (size_t i = 0; i < sections->model_count; i++) {
-        sf_section *section = &sections->models[i];
-        size_t length = strlen(section->model);
-        if (strncmp(key, section->model, length) == 0 && key[length] == '.' &&
-            (!best || length > strlen(best->model)))
+    for (size_t i = 0; i < list->count; i++) {
+        sf_section *section = &list->items[i];
+        size_t length = strlen(section->name);
+        if (strncmp(key, section->name, length) == 0 && key[length] == '.' &&
+            (!best || length > strlen(best->name)))
             best = section;
     }
     return best;
 }
 
-static bool refuse_unknown_model(const sf_sections *sections, const char *key, sf_error *error) {
+static bool refuse_unknown_owner(const sf_sections *sections, bool is_partition, const char *key,
+                                 sf_error *error) {
+    const sf_section_list *list = is_partition ? &sections->partitions : &sections->models;
     const char *user = strstr(key, "." SF_USER_PREFIX);
     char *name = strndup(key, (size_t)((user ? user : strrchr(key, '.')) - key));
     if (!name) return sf_no_memory(error);
     sf_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < sections->model_count; i++)
-        sf_suggest(&suggestion, sections->models[i].model);
-    sf_bad_input(error, "%.200s: %s has no model \"%.200s\"%s", key, sections->workload.path, name,
-                 suggestion.text);
+    for (size_t i = 0; i < list->count; i++) sf_suggest(&suggestion, list->items[i].name);
+    sf_bad_input(error, "%.200s: %s has no %s \"%.200s\"%s", key, sections->workload.path,
+                 is_partition ? "partition" : "model", name, suggestion.text);
     free(name);
     return false;
 }
@@ -145,29 +161,48 @@ static bool replace(sf_section *section, const char *key, const char *value, sf_
     return !*value || sf_section_add(section, key, value, 0, error);
 }
 
+static bool override_partition(sf_sections *sections, const char *key, const char *value,
+                               sf_error *error) {
+    sf_section *section = owner_of(&sections->partitions, key);
+    if (!section) return refuse_unknown_owner(sections, sf_ends_with(key, ".sms"), key, error);
+    const char *own_key = key + strlen(section->name) + 1;
+    return sf_check_partition_key(section->name, own_key, error)
+               ? replace(section, own_key, value, error)
+               : sf_fail_at(error, "%.200s=%.200s", key, value);
+}
+
 bool sf_sections_override(sf_sections *sections, const char *key, const char *value,
                           sf_error *error) {
-    sf_section *section = strchr(key, '.') ? model_of_key(sections, key) : &sections->workload;
-    const char *model = section ? section->model : "*";
-    if (!section && !sf_after_prefix(key, "*.")) return refuse_unknown_model(sections, key, error);
+    sf_section *section = strchr(key, '.') ? owner_of(&sections->models, key) : &sections->workload;
+    if (!section && !sf_after_prefix(key, "*."))
+        return override_partition(sections, key, value, error);
+    const char *model = section ? section->name : "*";
     const char *own_key = model ? key + strlen(model) + 1 : key;
+    // A partition may have the name of the model that it is for.
+    if (model && sf_option_find(sf_partition_keys, own_key))
+        return override_partition(sections, key, value, error);
     if (!sf_check_key(model, own_key, error)) return sf_fail_at(error, "%.200s=%.200s", key, value);
     if (section) return replace(section, own_key, value, error);
-    for (size_t i = 0; i < sections->model_count; i++)
-        if (!replace(&sections->models[i], own_key, value, error)) return false;
+    for (size_t i = 0; i < sections->models.count; i++)
+        if (!replace(&sections->models.items[i], own_key, value, error)) return false;
     return true;
 }
 
 static void free_section(sf_section *section) {
     while (section->count > 0) sf_section_remove(section, &section->entries[section->count - 1]);
     free(section->entries);
-    free(section->model);
+}
+
+static void free_list(sf_section_list *list) {
+    for (size_t i = 0; i < list->count; i++) free_section(&list->items[i]);
+    free(list->items);
+    sf_settings_free(&list->names);
 }
 
 void sf_sections_free(sf_sections *sections) {
     free_section(&sections->workload);
-    for (size_t i = 0; i < sections->model_count; i++) free_section(&sections->models[i]);
-    free(sections->models);
+    free_list(&sections->models);
+    free_list(&sections->partitions);
 }
 
 // 1,5 and 0,257 can only be fractions, but 1,500 may be thousands.

@@ -14,23 +14,31 @@ typedef struct sf_entry {
 
 typedef struct sf_section {
     const char *path; // of the file
-    char *model;      // NULL for [workload]
+    char *name;       // of its model or partition; NULL for [workload]
     int line;
     sf_entry *entries;
     size_t count, capacity;
+    int32_t model; // the index of its model in the workload, or -1 if that is left out
 } sf_section;
+
+// The sections of one kind, in the file's order.
+typedef struct sf_section_list {
+    sf_section *items;
+    size_t count, capacity;
+    sf_settings names; // keys only, in the same order
+} sf_section_list;
 
 typedef struct sf_sections {
     sf_section workload;
-    sf_section *models;
-    size_t model_count, model_capacity;
+    sf_section_list models, partitions;
 } sf_sections;
 
 // Refuses unknown and repeated sections and keys. `path` outlives the sections, which starts from
 // {0} and is to be freed after a failure too.
 bool sf_sections_read(sf_sections *sections, const char *path, const char *text, sf_error *error);
 
-// `key` is a [workload] key, MODEL.KEY, or *.KEY for every model. An empty value removes it.
+// `key` is a [workload] key, MODEL.KEY, *.KEY for every model, or PARTITION.sms. An empty value
+// removes it.
 bool sf_sections_override(sf_sections *sections, const char *key, const char *value,
                           sf_error *error);
 
@@ -53,8 +61,8 @@ void sf_section_remove(sf_section *section, sf_entry *entry);
 // Puts the entry's place before the error's message, or the section's if it is NULL. Gives false.
 static inline bool sf_blame(const sf_section *section, const sf_entry *entry, sf_error *error) {
     if (entry && entry->line == 0)
-        return sf_fail_at(error, "%s%s%s=%.200s", section->model ? section->model : "",
-                          section->model ? "." : "", entry->key, entry->value);
+        return sf_fail_at(error, "%s%s%s=%.200s", section->name ? section->name : "",
+                          section->name ? "." : "", entry->key, entry->value);
     int line = entry ? entry->line : section->line;
     return line ? sf_fail_at(error, "%s:%d", section->path, line)
                 : sf_fail_at(error, "%s", section->path);

@@ -1,8 +1,11 @@
-// Puts together the workload's arrival processes: the shared one, and the models' own.
+#include "workloads/traffic.h"
+
 #include "base/array.h"
 #include "base/options.h"
 #include "workloads/keys.h"
-#include "workloads/loader.h"
+#include "workloads/names.h"
+#include "workloads/requests.h"
+#include "workloads/tasks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,26 +34,34 @@ static bool has_sharers(const sf_workload *workload) {
     return false;
 }
 
-static bool is_named(const sf_workload *workload, int32_t model) {
+// Marks the models that the shared trace gives jobs by name.
+static void mark_named(const sf_workload *workload, bool *named) {
     const sf_arrival_trace *trace = workload->arrivals.trace;
-    if (!trace || workload->models[model].arrivals) return false;
-    for (int32_t i = 0; i < trace->model_count; i++) {
+    for (int32_t i = 0; trace && i < trace->model_count; i++) {
         int32_t match = sf_match_name(workload, trace->model_names[i]);
         if (match < 0 && workload->unmatched)
             match = sf_workload_find_model(workload, workload->unmatched);
-        if (match == model) return true;
+        if (match >= 0) named[match] = !workload->models[match].arrivals;
     }
-    return false;
 }
 
 static bool leave_out_models(sf_workload *workload, sf_error *error) {
-    for (int32_t i = workload->model_count; i-- > 0;) {
+    bool *named = calloc((size_t)workload->model_count, sizeof *named);
+    if (!named) return sf_no_memory(error);
+    mark_named(workload, named);
+    int32_t kept = 0;
+    for (int32_t i = 0; i < workload->model_count; i++) {
         sf_model *model = &workload->models[i];
-        if (model->share > 0 || is_named(workload, i)) continue;
-        sf_model_free(model);
-        memmove(model, model + 1, (size_t)(--workload->model_count - i) * sizeof *model);
+        bool stays = model->share > 0 || named[i];
+        workload->sections->models.items[i].model = stays ? kept : -1;
+        if (stays)
+            workload->models[kept++] = *model;
+        else
+            sf_model_free(model);
     }
-    return workload->model_count > 0 ||
+    free(named);
+    workload->model_count = kept;
+    return kept > 0 ||
            sf_bad_input(error, "%s: every model has a share of 0; raise one", workload->path);
 }
 
@@ -61,7 +72,7 @@ static bool add_source(traffic *t, sf_process *process, sf_section *section, int
         return owner == SF_BY_SHARE ||
                sf_refuse(section, sf_section_find(section, "arrivals"), t->loader->error,
                          "the trace has no request for model \"%.200s\"; check its `match`",
-                         section->model);
+                         section->name);
     t->sources[t->count++] = own;
     return !process->trace || sf_requests_shape(t->loader, section, process);
 }
@@ -101,7 +112,10 @@ static bool read_shared(traffic *t) {
 static bool read_own(traffic *t, int32_t index) {
     sf_model *model = &t->workload->models[index];
     sf_section *section = sf_sections_model(t->workload->sections, model->name);
-    if (!sf_process_load(t->loader, section, model, 1, model->arrivals)) return false;
+    // Otherwise a task of the shared trace has filled them in.
+    if (sf_has_own_arrivals(section) &&
+        !sf_process_load(t->loader, section, model, 1, model->arrivals))
+        return false;
     if (!sf_section_find(section, "seed")) model->arrivals->seed = t->workload->seed;
     return add_source(t, model->arrivals, section, index);
 }
@@ -136,7 +150,7 @@ static void inherit_lengths(traffic *t, bool closed) {
 // A process that is left with no length ends with the others.
 static void choose_lengths(traffic *t) {
     source *first = t->sources;
-    if (!first->section->model && !first->process->trace && lacks_length(first))
+    if (!first->section->name && !first->process->trace && lacks_length(first))
         first->jobs = DEFAULT_JOBS;
     inherit_lengths(t, false);
     if (!has_end(t)) inherit_lengths(t, true);
@@ -195,7 +209,7 @@ static void warn_of_early_ends(const traffic *t) {
         if (!isnan(ns) && (!first || ns < end_ns(first->process))) first = own;
     }
     if (!first || 2 * end_ns(first->process) >= last_ns) return;
-    const char *model = first->section->model;
+    const char *model = first->section->name;
     sf_warn(t->loader->caveats,
             "the arrivals of [%s%.200s] end after %s, and others go on for %s without them; give "
             "[workload] a `duration` that all can fill",

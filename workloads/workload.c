@@ -1,6 +1,8 @@
 #include "base/shipped.h"
 #include "workloads/keys.h"
-#include "workloads/loader.h"
+#include "workloads/partitions.h"
+#include "workloads/profiles.h"
+#include "workloads/traffic.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,25 +25,21 @@ static bool read_sections(const sf_loader *loader, const char *name, const sf_se
 
 static bool read_models(const sf_loader *loader, sf_workload *workload) {
     const sf_sections *sections = workload->sections;
-    workload->models = calloc(sections->model_count, sizeof *workload->models);
+    workload->models = calloc(sections->models.count, sizeof *workload->models);
     if (!workload->models) return sf_no_memory(loader->error);
     int exact = false;
     if (!sf_section_fill(&sections->workload, sf_estimate_key, &exact, loader->error)) return false;
-    for (size_t i = 0; i < sections->model_count; i++) {
+    for (size_t i = 0; i < sections->models.count; i++) {
         sf_model *model = &workload->models[workload->model_count++];
+        sections->models.items[i].model = (int32_t)i;
         int own_exact = exact;
-        if (!sf_model_load(loader, &sections->models[i], model) ||
-            !sf_section_fill(&sections->models[i], sf_estimate_key, &own_exact, loader->error))
+        if (!sf_model_load(loader, &sections->models.items[i], model) ||
+            !sf_section_fill(&sections->models.items[i], sf_estimate_key, &own_exact,
+                             loader->error))
             return false;
         model->steps.exact = own_exact;
     }
     return true;
-}
-
-int32_t sf_workload_find_model(const sf_workload *workload, const char *name) {
-    for (int32_t i = 0; i < workload->model_count; i++)
-        if (strcmp(workload->models[i].name, name) == 0) return i;
-    return -1;
 }
 
 static bool settle_steps(const sf_loader *loader, sf_workload *workload) {
@@ -79,8 +77,9 @@ bool sf_workload_load_from(sf_inputs *inputs, const char *name, const sf_setting
     // Profiles come last: they are slow to read or capture, and a typing mistake should not wait.
     bool ok = read_sections(&loader, name, overrides, workload) &&
               sf_section_fill(&workload->sections->workload, sf_workload_keys, workload, error) &&
-              read_models(&loader, workload) && sf_traffic_load(&loader, workload) &&
-              settle_steps(&loader, workload) && read_profiles(&loader, workload);
+              read_models(&loader, workload) && sf_partitions_load(&loader, workload) &&
+              sf_traffic_load(&loader, workload) && settle_steps(&loader, workload) &&
+              read_profiles(&loader, workload);
     sf_whole_traces_report(&inputs->wholes, warnings);
     if (!ok) sf_workload_free(workload);
     return ok;
@@ -100,6 +99,7 @@ bool sf_workload_load(const char *name, const sf_settings *overrides, sf_workloa
 void sf_workload_free(sf_workload *workload) {
     for (int32_t i = 0; i < workload->model_count; i++) sf_model_free(&workload->models[i]);
     free(workload->models);
+    free(workload->partitions);
     free(workload->arrivals.requests);
     free(workload->unmatched);
     sf_settings_free(&workload->caveats);

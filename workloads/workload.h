@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "devices/device.h"
+#include "devices/partition.h"
 #include "workloads/inputs.h"
 #include "workloads/process.h"
 
@@ -12,6 +13,8 @@ typedef struct sf_workload {
     const char *text;
     sf_model *models; // without those left out by a share of 0
     int32_t model_count;
+    sf_partition *partitions; // of use once sf_workload_place_partitions has placed them
+    int32_t partition_count;
     sf_process arrivals; // of the models that have none of their own
     double rate;         // its rate, else the sum of the models' own; NAN if `closed`
     bool closed;         // every process is a closed loop
@@ -61,6 +64,16 @@ uint64_t sf_workload_hash(const sf_workload *workload);
 // shared memory, as a library would by choosing other kernels.
 bool sf_workload_adapt(sf_workload *workload, const sf_device *device, const sf_warnings *warnings,
                        sf_error *error);
+
+// Gives each partition its SMs, rounded up as the device needs, with a warning.
+bool sf_workload_place_partitions(sf_workload *workload, const sf_device *device,
+                                  const sf_warnings *warnings, sf_error *error);
+
+// Gives a model that runs for real its next profile, which outlives the workload.
+void sf_model_supply(sf_model *model, int32_t index, const sf_profile *profile);
+
+// Puts the place of the model's `torch` or `plugin` before the error's message, and gives false.
+bool sf_workload_blame_code(const sf_workload *workload, const sf_model *model, sf_error *error);
 
 // Fails if the device cannot run some stage, or the models do not fit in its memory.
 bool sf_workload_check(const sf_workload *workload, const sf_device *device, sf_error *error);

@@ -9,12 +9,19 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 const char *sf_builtin_policy_name(size_t index) {
     for (size_t i = 0; sf_builtins[i].policy; i++)
         if (i == index) return sf_builtins[i].policy->name;
     return NULL;
+}
+
+// These are ways to share a GPU, which a workload's keys describe.
+static bool is_other_system(const char *name) {
+    return strcasecmp(name, "mps") == 0 || strcasecmp(name, "mig") == 0 ||
+           strcasecmp(name, "triton") == 0;
 }
 
 static const sf_builtin *find_builtin(const char *name, sf_error *error) {
@@ -24,7 +31,8 @@ static const sf_builtin *find_builtin(const char *name, sf_error *error) {
         sf_suggest(&suggestion, builtin->policy->name);
     }
     sf_bad_input(error, "unknown policy \"%s\"%s", name,
-                 suggestion.text[0]
+                 is_other_system(name) ? "; the table in docs/baselines.md shows how to model it"
+                 : suggestion.text[0]
                      ? suggestion.text
                      : "; see `sofrito list policies`, or name a file such as ./mine.c");
     return NULL;

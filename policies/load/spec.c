@@ -26,7 +26,8 @@ struct sf_spec {
     sf_option *options; // the common ones, then the policy's own
     sf_dispatch_limits limits;
     void *state; // as the options leave it
-    sf_settings values;
+    sf_settings values, defaults;
+    sf_settings model_keys;
 };
 
 static bool set_grain(sf_spec *spec, const char *value, sf_error *error) {
@@ -70,16 +71,32 @@ bool sf_spec_set(sf_spec *spec, const char *option, const char *value, sf_error 
            sf_fail_at(error, "policy \"%s\"", sf_spec_name(spec));
 }
 
-// Takes OPTION=VALUE,... or NULL.
-static bool set_list(sf_spec *spec, const char *list, sf_error *error) {
+// Cuts the first pair off a list. A model key's value may itself hold commas, as `batch_sizes`
+// does, so it runs up to the next pair.
+static char *next_pair(char **list) {
+    char *pair = *list, *end = pair ? strchr(pair, ',') : NULL;
+    bool is_model_key = pair && pair[strcspn(pair, ".=,")] == '.';
+    while (is_model_key && end && end[1] && end[1 + strcspn(end + 1, "=,")] != '=')
+        end = strchr(end + 1, ',');
+    if (end) *end++ = '\0';
+    *list = end;
+    return pair;
+}
+
+// Takes OPTION=VALUE,... or NULL. With `model_keys`, it may hold MODEL.KEY=VALUE too.
+static bool set_list(sf_spec *spec, const char *list, sf_settings *model_keys, sf_error *error) {
     if (!list) return true;
     char *copy = strdup(list);
     sf_settings pairs = {0};
     bool ok = copy || sf_no_memory(error);
-    for (char *left = copy, *pair; ok && (pair = strsep(&left, ","));)
+    for (char *left = copy, *pair; ok && (pair = next_pair(&left));)
         ok = !*sf_trim(pair) || sf_settings_parse(&pairs, pair, error);
-    for (size_t i = 0; ok && i < pairs.count; i++)
-        ok = set(spec, pairs.items[i].key, pairs.items[i].value, error);
+    for (size_t i = 0; ok && i < pairs.count; i++) {
+        const char *key = pairs.items[i].key, *value = pairs.items[i].value;
+        ok = model_keys && strchr(key, '.') && !sf_option_find(spec->options, key)
+                 ? sf_settings_put(model_keys, key, value, error)
+                 : set(spec, key, value, error);
+    }
     sf_settings_free(&pairs);
     free(copy);
     return ok;
@@ -138,15 +155,26 @@ static bool set_up_options(sf_spec *spec, sf_error *error) {
         if (option->initial ? !set(spec, option->name, option->initial, error)
                             : !note_value(spec, option, spec->state, error))
             return false;
-    return set_list(spec, spec->loaded.inherited_defaults, error) &&
-           set_list(spec, policy->defaults, error);
+    return set_list(spec, spec->loaded.inherited_defaults, NULL, error) &&
+           set_list(spec, policy->defaults, NULL, error) &&
+           sf_settings_put_all(&spec->defaults, &spec->values, error);
+}
+
+static bool is_built_in(const char *name, size_t length) {
+    for (const sf_builtin *builtin = sf_builtins; builtin->policy; builtin++)
+        if (strlen(builtin->policy->name) == length &&
+            memcmp(builtin->policy->name, name, length) == 0)
+            return true;
+    return false;
 }
 
 // A path may hold colons, so a file's name runs to the first suffix that ends it. A built-in
 // policy's name is followed by a colon and an option's name.
 static size_t name_length(const char *text) {
     size_t builtin_length = strcspn(text, ":");
-    if (builtin_length < strcspn(text, "=") && strcspn(text, "=") < strcspn(text, "./"))
+    if (builtin_length < strcspn(text, "=") &&
+        (strcspn(text, "=") < strcspn(text, "./") ||
+         (strchr(text, '=') && is_built_in(text, builtin_length))))
         return builtin_length;
     for (const char *dot = text; (dot = strchr(dot, '.')); dot++) {
         size_t length = strcspn(dot, ":");
@@ -156,6 +184,11 @@ static size_t name_length(const char *text) {
     return builtin_length;
 }
 
+const char *sf_spec_without_folder(const char *text) {
+    const char *slash = memrchr(text, '/', name_length(text));
+    return slash ? slash + 1 : text;
+}
+
 sf_spec *sf_spec_open(const char *text, sf_error *error) {
     size_t length = name_length(text);
     char *name = strndup(text, length);
@@ -163,7 +196,7 @@ sf_spec *sf_spec_open(const char *text, sf_error *error) {
     bool ok = name && spec ? sf_policy_load(name, &spec->loaded, error) : sf_no_memory(error);
     free(name);
     if (ok && !(set_up_options(spec, error) &&
-                set_list(spec, text[length] ? text + length + 1 : NULL, error)))
+                set_list(spec, text[length] ? text + length + 1 : NULL, &spec->model_keys, error)))
         ok = sf_fail_at(error, "policy \"%s\"", sf_spec_name(spec));
     if (ok) return spec;
     sf_spec_close(spec);
@@ -184,6 +217,36 @@ const sf_option *sf_spec_options(const sf_spec *spec) {
 
 const sf_settings *sf_spec_values(const sf_spec *spec) {
     return &spec->values;
+}
+
+const sf_settings *sf_spec_model_keys(const sf_spec *spec) {
+    return &spec->model_keys;
+}
+
+// The options that the first release gave every policy, and each of its own. This never grows.
+static const char *const first_options[][5] = {
+    {"", "grain", "slots", "depth", "gate"},          {"mlfq", "quantum", "boost", "levels"},
+    {"paella", "threshold", "levels", "near", "far"}, {"priority", "beside"},
+    {"srpt", "threshold", "levels", "near", "far"},
+};
+
+static bool is_first_option(const char *policy, const char *option) {
+    for (size_t row = 0; row < SF_COUNT(first_options); row++) {
+        const char *const *names = first_options[row];
+        if (*names[0] && strcmp(names[0], policy) != 0) continue;
+        for (size_t i = 1; i < SF_COUNT(*first_options) && names[i]; i++)
+            if (strcmp(names[i], option) == 0) return true;
+    }
+    return false;
+}
+
+bool sf_spec_option_pairs(const sf_spec *spec, const char *name) {
+    const sf_policy *policy = &spec->loaded.policy;
+    bool is_common = sf_option_find(spec->options, name) < spec->options + SF_COMMON_OPTION_COUNT;
+    if (!is_common && !sf_spec_is_built_in(spec) && !policy->extends) return true;
+    return is_first_option(policy->extends ? policy->extends : policy->name, name) ||
+           strcmp(sf_settings_get(&spec->values, name), sf_settings_get(&spec->defaults, name)) !=
+               0;
 }
 
 bool sf_spec_is_built_in(const sf_spec *spec) {
@@ -223,6 +286,8 @@ void sf_spec_close(sf_spec *spec) {
     free(spec->options);
     free(spec->state);
     sf_settings_free(&spec->values);
+    sf_settings_free(&spec->defaults);
+    sf_settings_free(&spec->model_keys);
     sf_policy_unload(&spec->loaded);
     free(spec);
 }

@@ -1,4 +1,5 @@
-// A policy with its options settled, from a SPEC: NAME[:OPTION=VALUE,...].
+// A policy with its options settled, from a SPEC: NAME[:OPTION=VALUE,...]. The list may
+// also hold keys of the workload, as MODEL.KEY=VALUE, which apply under this policy alone.
 #ifndef SF_POLICIES_LOAD_SPEC_H
 #define SF_POLICIES_LOAD_SPEC_H
 
@@ -15,6 +16,10 @@ extern const sf_option sf_common_options[SF_COMMON_OPTION_COUNT];
 // NAME is a built-in policy, or the path of a .c or .so file.
 sf_spec *sf_spec_open(const char *text, sf_error *error);
 
+// The SPEC from its file's name on: `./best.c:slots=2` gives `best.c:slots=2`. Two SPECs that agree
+// in this and in their sources' hash are one policy.
+const char *sf_spec_without_folder(const char *text);
+
 // The policy's own name and its one-line summary.
 const char *sf_spec_name(const sf_spec *spec);
 const char *sf_spec_summary(const sf_spec *spec);
@@ -27,6 +32,13 @@ bool sf_spec_set(sf_spec *spec, const char *option, const char *value, sf_error 
 
 // Every option's effective value, in its canonical spelling.
 const sf_settings *sf_spec_values(const sf_spec *spec);
+
+// The MODEL.KEY pairs of its list, in order. Only a workload can check them.
+const sf_settings *sf_spec_model_keys(const sf_spec *spec);
+
+// Whether an option counts in a run's `pairing`. An option that Sofrito has gained since
+// its first release counts only where it departs from its default, so that old runs still pair.
+bool sf_spec_option_pairs(const sf_spec *spec, const char *name);
 
 // False for a .c or .so file.
 bool sf_spec_is_built_in(const sf_spec *spec);

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "testbed/sweep/sweep.h"
+#include "testbed/run/run.h"
 
 #include <inttypes.h>
 #include <sofrito/client.h>

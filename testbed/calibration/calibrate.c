@@ -7,13 +7,13 @@
 
 #include <stdlib.h>
 
-static bool shows_contention(const sf_setup *setup, const sf_model *model) {
-    return sf_runs_for_real(setup->request, model) && model->replicas > 1;
+static bool shows_contention(const sf_model *model) {
+    return model->supplied && model->replicas > 1;
 }
 
 static bool check_models(const sf_setup *setup, sf_error *error) {
     for (int32_t i = 0; i < setup->workload.model_count; i++)
-        if (shows_contention(setup, &setup->workload.models[i])) return true;
+        if (shows_contention(&setup->workload.models[i])) return true;
     return sf_bad_input(error,
                         "%s: contention needs a real model with 2 or more replicas; give a "
                         "`plugin`, or run `torch` models with `python3 -m sofrito calibrate`",
@@ -61,7 +61,7 @@ static bool fit_to_models(const sf_setup *setup, sf_backend *gpu, sf_device *dev
     if (!models) return sf_no_memory(error);
     int32_t count = 0;
     for (int32_t i = 0; i < setup->workload.model_count; i++)
-        if (shows_contention(setup, &setup->workload.models[i]))
+        if (shows_contention(&setup->workload.models[i]))
             models[count++] = setup->workload.models[i];
     bool ok = fit_contention(models, count, gpu, device, notes, warnings, error);
     if (ok && !sf_fit_launch(gpu, models, count, device, notes, error))

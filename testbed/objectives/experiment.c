@@ -1,7 +1,7 @@
 #include "testbed/objectives/experiment.h"
 
 #include "database/answers.h"
-#include "testbed/sweep/sweep.h"
+#include "testbed/run/run.h"
 
 #include <stdlib.h>
 

@@ -10,6 +10,7 @@ static bool simulate(sf_dispatcher_config config, sf_model model, sf_phase phase
     model.grain_ns = model.depth = 0;
     model.replicas = 1;
     model.batch_delay_ns = 0;
+    model.partition = SF_NO_PARTITION;
     if (model.batch_sizes) model.profile_count = 1;
     config.models = &model;
     config.model_count = 1;

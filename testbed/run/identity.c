@@ -1,6 +1,7 @@
 #include "testbed/run/identity.h"
 
 #include "base/hash.h"
+#include "base/options.h"
 #include "testbed/run/build_id.h"
 
 #include <inttypes.h>
@@ -56,13 +57,33 @@ static bool put_code(sf_settings *inputs, const sf_model *model, sf_error *error
     return ok;
 }
 
-static bool describe(sf_setup *setup, sf_error *error) {
+static bool list_backend_options(const sf_setup *setup, sf_settings *values, sf_error *error) {
+    bool live = setup->request->backend == SF_BACKEND_GPU, ok = true;
+    const void *choices = live ? (const void *)&setup->gpu : &setup->sim;
+    for (const sf_option *option = live ? sf_gpu_options : sf_sim_options; ok && option->name;
+         option++) {
+        char *text = sf_option_text(option, choices);
+        ok = text ? sf_settings_put(values, option->name, text, error) : sf_no_memory(error);
+        free(text);
+    }
+    return ok;
+}
+
+static bool list_pairing_options(const sf_spec *spec, sf_settings *values, sf_error *error) {
+    const sf_settings *all = sf_spec_values(spec);
+    for (size_t i = 0; i < all->count; i++)
+        if (sf_spec_option_pairs(spec, all->items[i].key) &&
+            !sf_settings_put(values, all->items[i].key, all->items[i].value, error))
+            return false;
+    return true;
+}
+
+static bool describe(sf_setup *setup, const sf_settings *backend, sf_error *error) {
     sf_settings *options = &setup->options, *inputs = &setup->inputs;
     bool ok =
         sf_workload_describe(&setup->workload, options, inputs, error) &&
         put_all_dotted(options, "policy", sf_spec_values(setup->spec), error) &&
-        put_all_dotted(options, sf_backend_names[setup->request->backend], &setup->backend_options,
-                       error) &&
+        put_all_dotted(options, sf_backend_names[setup->request->backend], backend, error) &&
         sf_settings_put(options, "device", setup->machine.device, error) &&
         sf_settings_put(options, "connections",
                         sf_real_text((double)setup->machine.connections).text, error) &&
@@ -75,18 +96,20 @@ static bool describe(sf_setup *setup, sf_error *error) {
     return ok;
 }
 
-static uint64_t hash_pairing(const sf_setup *setup) {
+// It covers neither the device nor a backend's options, and any newer setting only where that
+// departs from its default. So a run pairs with one that an earlier release stored.
+static uint64_t hash_pairing(const sf_setup *setup, const sf_settings *policy) {
     uint64_t hash = sf_hash_integer(SF_HASH_START, (int64_t)sf_workload_hash(&setup->workload));
     hash = sf_hash_text(hash, sf_spec_name(setup->spec));
-    hash = hash_settings(hash, sf_spec_values(setup->spec));
+    hash = hash_settings(hash, policy);
     return sf_hash_integer(hash, setup->machine.connections);
 }
 
-static uint64_t hash_runtime(const sf_setup *setup) {
+static uint64_t hash_runtime(const sf_setup *setup, const sf_settings *backend) {
     uint64_t hash = sf_hash_text(SF_HASH_START, sf_backend_names[setup->request->backend]);
     hash = sf_hash_integer(hash, (int64_t)setup->device.hash);
     hash = sf_hash_integer(hash, setup->machine.connections);
-    return hash_settings(hash, &setup->backend_options);
+    return hash_settings(hash, backend);
 }
 
 // A run keeps its labels when a later sweep takes it over, so they count too.
@@ -94,15 +117,22 @@ static uint64_t hash_identity(const sf_setup *setup) {
     const sf_run_request *request = setup->request;
     uint64_t hash = sf_hash_integer(setup->pairing, (int64_t)setup->runtime);
     hash = hash_settings(hash_settings(hash, &setup->inputs), &setup->options);
-    hash = hash_settings(sf_hash_text(hash, request->policy), &request->varied);
+    hash = hash_settings(sf_hash_text(hash, sf_spec_without_folder(request->policy)),
+                         &request->varied);
     hash = sf_hash_integer(hash, request->scope.level);
     return sf_hash_integer(sf_hash_integer(hash, request->scope.from_ns), request->scope.until_ns);
 }
 
 bool sf_identify(sf_setup *setup, sf_error *error) {
-    if (!describe(setup, error)) return false;
-    setup->pairing = hash_pairing(setup);
-    setup->runtime = hash_runtime(setup);
-    setup->identity = hash_identity(setup);
-    return true;
+    sf_settings backend = {0}, policy = {0};
+    bool ok = list_backend_options(setup, &backend, error) &&
+              list_pairing_options(setup->spec, &policy, error) && describe(setup, &backend, error);
+    if (ok) {
+        setup->pairing = hash_pairing(setup, &policy);
+        setup->runtime = hash_runtime(setup, &backend);
+        setup->identity = hash_identity(setup);
+    }
+    sf_settings_free(&backend);
+    sf_settings_free(&policy);
+    return ok;
 }

@@ -36,7 +36,8 @@ static sf_key find_under(sf_key_owner owner, const sf_option *table, const char 
 
 static sf_key workload_key(const char *name) {
     const sf_option *const tables[] = {sf_workload_keys, sf_process_keys, sf_shaping_keys,
-                                       sf_model_keys,    sf_batch_keys,   sf_synthetic_keys};
+                                       sf_model_keys,    sf_batch_keys,   sf_partition_keys,
+                                       sf_synthetic_keys};
     sf_key key = {SF_KEY_WORKLOAD};
     for (size_t i = 0; i < SF_COUNT(tables) && !key.option; i++)
         key.option = sf_option_find(tables[i], name);
@@ -98,12 +99,7 @@ bool sf_key_refuse(const char *key, sf_spec *const *specs, size_t spec_count, sf
 }
 
 bool sf_keys_put(sf_settings *keys, const char *key, const char *value, sf_error *error) {
-    if (!sf_settings_put(keys, key, value, error)) return false;
-    for (size_t i = 0; i + 1 < keys->count; i++) {
-        if (strcmp(keys->items[i].key, key) != 0) continue;
-        sf_setting moved = keys->items[i];
-        keys->items[i] = keys->items[i + 1];
-        keys->items[i + 1] = moved;
-    }
-    return true;
+    ptrdiff_t earlier = sf_settings_place(keys, key);
+    if (earlier >= 0) sf_settings_remove(keys, (size_t)earlier);
+    return sf_settings_put(keys, key, value, error);
 }

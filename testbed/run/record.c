@@ -2,26 +2,64 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "testbed/sweep/sweep.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-// The first job finds cold caches. A stage's duration is the median, and its blocks are the last's.
-enum { JOBS = 3 };
+// The first round finds cold caches. A stage's duration is the median, and its blocks are the
+// last's.
+enum { ROUNDS = 3 };
 
-// Each job takes one step through each of the model's profiles.
+// A source of jobs that takes a model through each of its profiles in every round, with nothing
+// else on the GPU: a batch of each size in turn, or one job with a step through each profile.
+typedef struct rounds {
+    sf_dispatcher *dispatcher;
+    const sf_model *model;
+    sf_arrival job;
+    int32_t batches; // submitted so far
+} rounds;
+
+static int32_t batches_in_round(const sf_model *model) {
+    return model->batch_sizes ? model->profile_count : 1;
+}
+
+static int64_t jobs_in_round(const sf_model *model) {
+    int64_t jobs = 0;
+    for (int32_t i = 0; i < batches_in_round(model); i++) jobs += sf_batch_size(model, i);
+    return jobs;
+}
+
+static int64_t next_ns(void *context) {
+    const rounds *source = context;
+    bool is_due = source->batches < ROUNDS * batches_in_round(source->model) &&
+                  sf_dispatcher_open_jobs(source->dispatcher) == 0;
+    return is_due ? sf_dispatcher_now_ns(source->dispatcher) : SF_NEVER;
+}
+
+static bool submit_due(void *context, sf_error *error) {
+    rounds *source = context;
+    source->job.arrival_ns = next_ns(source);
+    if (source->job.arrival_ns == SF_NEVER) return true;
+    int32_t size =
+        sf_batch_size(source->model, source->batches++ % batches_in_round(source->model));
+    for (int32_t i = 0; i < size; i++)
+        if (!sf_dispatcher_submit(source->dispatcher, &source->job, NULL, NULL, error))
+            return false;
+    return true;
+}
+
 static bool play(sf_run *run, const sf_model *model, const atomic_bool *stop, sf_error *error) {
     sf_phase *phases = calloc((size_t)model->profile_count, sizeof *phases);
     if (!phases) return sf_no_memory(error);
     for (int32_t i = 0; i < model->profile_count; i++) phases[i] = (sf_phase){i, 1};
-    sf_arrival jobs[JOBS];
-    for (int i = 0; i < JOBS; i++)
-        jobs[i] = (sf_arrival){
-            .phase_count = model->profile_count, .source_row = SF_ABSENT, .phases = phases};
-    sf_job_list list = {jobs, JOBS, .one_at_a_time = true, .stop = stop};
+    rounds jobs = {run->dispatcher,
+                   model,
+                   {.phase_count = model->batch_sizes ? 0 : model->profile_count,
+                    .source_row = SF_ABSENT,
+                    .phases = phases}};
+    sf_job_source source = {{.context = &jobs}, submit_due, next_ns, .stop = stop};
     bool ok =
-        sf_loop_run_list(run->dispatcher, list, sf_run_log_sink(run->log), &run->warnings, error);
+        sf_loop_run(run->dispatcher, &source, sf_run_log_sink(run->log), &run->warnings, error);
     free(phases);
     return ok;
 }
@@ -31,7 +69,7 @@ static sf_setup setup_for(const sf_setup *whole, sf_model *model) {
     sf_setup alone = *whole;
     alone.workload.models = model;
     alone.workload.model_count = 1;
-    alone.workload.warmup = 1;
+    alone.workload.warmup = jobs_in_round(model);
     alone.workload.rate = NAN;
     alone.workload.closed = true;
     alone.pairing = sf_hash_text(sf_hash_text(whole->pairing, "record"), model->name);
@@ -70,24 +108,15 @@ static bool record_models(sf_setup *setup, sf_runtime *runtime, sf_recording *re
     return ok;
 }
 
-static bool take_one_replica_each(sf_run_request *request, sf_inputs *inputs,
-                                  const sf_warnings *warnings, sf_error *error) {
-    sf_setup setup;
-    bool ok = sf_setup_load(request, inputs, &setup, warnings, error);
-    for (int32_t i = 0; ok && i < setup.workload.model_count; i++) {
-        char *key = sf_format("%s.replicas", setup.workload.models[i].name);
-        ok = key ? sf_keys_put(&request->keys, key, "1", error) : sf_no_memory(error);
-        free(key);
-    }
-    sf_setup_free(&setup);
-    return ok;
-}
-
+// Each model has one replica and the whole GPU, and its batches wait for nothing.
 static bool record(sf_run_request *request, sf_inputs *inputs, sf_recording *recording,
                    sf_error *error) {
-    if (!take_one_replica_each(request, inputs, recording->warnings, error)) return false;
+    if (!sf_keys_put(&request->keys, "*.replicas", "1", error) ||
+        !sf_keys_put(&request->keys, "*.partition", "", error) ||
+        !sf_keys_put(&request->keys, "*.batch_delay", "", error))
+        return false;
     sf_setup setup;
-    sf_runtime *runtime = sf_setup_load(request, inputs, &setup, NULL, error)
+    sf_runtime *runtime = sf_setup_load(request, inputs, &setup, recording->warnings, error)
                               ? sf_runtime_open(&setup, recording->warnings, error)
                               : NULL;
     bool ok = runtime && record_models(&setup, runtime, recording, error);

@@ -14,7 +14,7 @@ typedef struct sf_recording {
     size_t run_count, run_capacity;
 } sf_recording;
 
-// The workload's arrivals and replicas do not count.
+// The workload's arrivals, replicas and partitions do not count.
 bool sf_record(const sf_run_request *request, sf_recording *recording, sf_error *error);
 
 #endif

@@ -5,11 +5,6 @@
 
 const char *const sf_backend_names[] = {[SF_BACKEND_SIM] = "sim", [SF_BACKEND_GPU] = "gpu", NULL};
 
-bool sf_runs_for_real(const sf_run_request *request, const sf_model *model) {
-    return request->backend == SF_BACKEND_GPU &&
-           (model->plugin || (model->torch && request->capturer.capture));
-}
-
 bool sf_run_request_copy(sf_run_request *copy, const sf_run_request *request, sf_error *error) {
     *copy = *request;
     copy->keys = copy->varied = (sf_settings){0};

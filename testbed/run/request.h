@@ -33,9 +33,6 @@ typedef struct sf_run_request {
     sf_settings varied; // those of `keys` that label the run in a sweep
 } sf_run_request;
 
-// Whether the model's own code runs, and not a simulation or stand-ins.
-bool sf_runs_for_real(const sf_run_request *request, const sf_model *model);
-
 // Free `copy` after a failure too.
 bool sf_run_request_copy(sf_run_request *copy, const sf_run_request *request, sf_error *error);
 

@@ -5,6 +5,15 @@
 
 #include <stdlib.h>
 
+char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key,
+                             sf_error *error) {
+    sf_database *opened = sf_database_open(database, SF_DATABASE_WRITE, error);
+    if (!opened) return NULL;
+    char *experiment = sf_experiment_begin(opened, name, key, error);
+    sf_database_close(opened);
+    return experiment;
+}
+
 static void keep_warning(void *context, const char *message) {
     sf_run *run = context;
     sf_error ignored;
@@ -51,6 +60,8 @@ static sf_run_header header_of(const sf_setup *setup, const sf_runtime *runtime,
         .pairing = setup->pairing,
         .identity = setup->identity,
         .model_count = setup->workload.model_count,
+        .partitions = setup->workload.partitions,
+        .partition_count = setup->workload.partition_count,
     };
 }
 
@@ -93,6 +104,8 @@ sf_dispatcher *sf_run_open_dispatcher(const sf_setup *setup, sf_runtime *runtime
         .spec = setup->spec,
         .backend = sf_runtime_backend(runtime),
         .scope = setup->request->scope,
+        .partitions = setup->workload.partitions,
+        .partition_count = setup->workload.partition_count,
     };
     return sf_dispatcher_open(&config, error);
 }

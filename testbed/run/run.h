@@ -14,6 +14,9 @@ typedef struct sf_destination {
     bool threaded; // a simulation too is logged from another thread, as a live run always is
 } sf_destination;
 
+// Creates the database if need be, and begins an experiment in it; see sf_experiment_begin.
+char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key, sf_error *error);
+
 // For a caller that drives the dispatcher itself. It must not move while it is open.
 typedef struct sf_run {
     sf_dispatcher *dispatcher;

@@ -2,22 +2,20 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "gpu_backend/gpu.h"
-#include "sim/sim.h"
+#include "testbed/run/identity.h"
 
 #include <stdlib.h>
 
 typedef struct real_model {
     uint64_t source; // a hash of its name, code and profile
     sf_gpu_capture capture;
+    sf_profile profile;
     sf_gpu_plugin *plugin; // or NULL
 } real_model;
 
 struct sf_runtime {
-    sf_device device;
+    sf_device device; // its strings are the inputs'
     sf_backend *backend;
-    const sf_run_request *request; // while a setup loads
-    sf_inputs inputs;              // its supplier captures
     real_model *reals;
     size_t real_count, real_capacity;
 };
@@ -41,9 +39,8 @@ static size_t find(const sf_runtime *runtime, const sf_model *model, int32_t pro
     return i;
 }
 
-static bool capture_new(sf_runtime *runtime, const sf_model *model, int32_t profile,
-                        real_model *real, sf_error *error) {
-    const sf_capturer *capturer = &runtime->request->capturer;
+static bool capture_graphs(sf_runtime *runtime, const sf_capturer *capturer, const sf_model *model,
+                           int32_t profile, real_model *real, sf_error *error) {
     if (!model->plugin)
         return capturer->capture(capturer->context, model, profile, &real->capture, error);
     // One plug-in holds every batch size. The first profile is asked for first, and owns it.
@@ -56,44 +53,53 @@ static bool capture_new(sf_runtime *runtime, const sf_model *model, int32_t prof
     return true;
 }
 
-static bool capture(sf_runtime *runtime, const sf_model *model, int32_t profile,
-                    sf_gpu_capture *out, sf_error *error) {
-    real_model real = {source_of(model, profile)};
-    size_t i = find(runtime, model, profile);
-    if (i == runtime->real_count) {
-        if (!SF_RESERVE(runtime->reals, runtime->real_capacity, i + 1)) return sf_no_memory(error);
-        if (!capture_new(runtime, model, profile, &real, error)) return false;
-        runtime->reals[runtime->real_count++] = real;
+// Captures and times one of a model's profiles, unless an earlier setup has.
+static const real_model *capture(sf_runtime *runtime, const sf_capturer *capturer,
+                                 const sf_model *model, int32_t profile, sf_error *error) {
+    size_t place = find(runtime, model, profile);
+    if (place == runtime->real_count) {
+        real_model fresh = {source_of(model, profile)};
+        if (!(SF_RESERVE(runtime->reals, runtime->real_capacity, place + 1) ||
+              sf_no_memory(error)) ||
+            !capture_graphs(runtime, capturer, model, profile, &fresh, error))
+            return NULL;
+        runtime->reals[runtime->real_count++] = fresh;
     }
-    *out = runtime->reals[i].capture;
-    out->model = model->name;
-    out->profile_index = profile;
-    return true;
+    real_model *real = &runtime->reals[place];
+    if (real->profile.stage_count > 0) return real;
+    if (!sf_gpu_profile(runtime->backend, real->capture.replicas[0].graph, &real->profile, error)) {
+        sf_profile_free(&real->profile);
+        return NULL;
+    }
+    real->profile.weights_bytes = real->capture.weights_bytes;
+    real->profile.replica_bytes = real->capture.replica_bytes;
+    return real;
 }
 
-static bool supply_profile(void *context, const sf_model *model, int32_t index, sf_profile *profile,
-                           sf_error *error) {
-    sf_runtime *runtime = context;
-    sf_gpu_capture graphs;
-    if (!capture(runtime, model, index, &graphs, error) ||
-        !sf_gpu_profile(runtime->backend, graphs.replicas[0].graph, profile, error))
-        return false;
-    profile->weights_bytes = graphs.weights_bytes;
-    profile->replica_bytes = graphs.replica_bytes;
+static bool supply_model(sf_runtime *runtime, const sf_setup *setup, sf_model *model,
+                         sf_error *error) {
+    for (int32_t i = 0; i < model->profile_count; i++) {
+        const real_model *real = capture(runtime, &setup->request->capturer, model, i, error);
+        if (!real) return sf_workload_blame_code(&setup->workload, model, error);
+        sf_model_supply(model, i, &real->profile);
+        sf_gpu_capture graphs = real->capture;
+        graphs.model = model->name;
+        graphs.profile_index = i;
+        if (!sf_gpu_supply(runtime->backend, &graphs, error))
+            return sf_fail_at(error, "model \"%.200s\"", model->name);
+    }
     return true;
-}
-
-static bool runs_for_real(void *runtime, const sf_model *model) {
-    return sf_runs_for_real(((sf_runtime *)runtime)->request, model);
 }
 
 static sf_backend *open_backend(const sf_setup *setup, const sf_device *device,
                                 const sf_warnings *warnings, sf_error *error) {
     int32_t connections = (int32_t)setup->machine.connections;
-    const sf_settings *options = &setup->backend_options;
     if (setup->request->backend == SF_BACKEND_GPU)
-        return sf_gpu_open(&(sf_gpu_config){device, connections, options}, warnings, error);
-    return sf_sim_open(&(sf_sim_config){device, connections, options, setup->workload.seed}, error);
+        return sf_gpu_open(&(sf_gpu_config){device, connections, .choices = &setup->gpu}, warnings,
+                           error);
+    return sf_sim_open(
+        &(sf_sim_config){device, connections, .seed = setup->workload.seed, .choices = &setup->sim},
+        error);
 }
 
 sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, sf_error *error) {
@@ -102,41 +108,25 @@ sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, 
         sf_no_memory(error);
         return NULL;
     }
-    runtime->inputs =
-        (sf_inputs){{supply_profile, runtime, runs_for_real}, setup->request->outside_jobs};
-    if (sf_device_load(setup->machine.device, &runtime->device, error))
-        runtime->backend = open_backend(setup, &runtime->device, warnings, error);
+    runtime->device = setup->device;
+    runtime->backend = open_backend(setup, &runtime->device, warnings, error);
     if (runtime->backend) return runtime;
     sf_runtime_close(runtime);
     return NULL;
 }
 
-static bool has_real_models(const sf_workload *workload) {
-    for (int32_t i = 0; i < workload->model_count; i++)
-        if (workload->models[i].supplied) return true;
-    return false;
-}
-
-static bool load_real_models(sf_runtime *runtime, sf_setup *setup, sf_error *error) {
-    runtime->request = setup->request;
-    sf_setup_free(setup);
-    if (!sf_setup_load(runtime->request, &runtime->inputs, setup, NULL, error)) return false;
-    for (int32_t i = 0; i < setup->workload.model_count; i++) {
-        const sf_model *model = &setup->workload.models[i];
-        sf_gpu_capture graphs;
-        for (int32_t profile = 0; model->supplied && profile < model->profile_count; profile++)
-            if (!capture(runtime, model, profile, &graphs, error) ||
-                !sf_gpu_supply(runtime->backend, &graphs, error))
-                return sf_fail_at(error, "model \"%.200s\"", model->name);
-    }
-    return true;
-}
-
 bool sf_runtime_load(sf_runtime *runtime, sf_setup *setup, sf_error *error) {
-    if (has_real_models(&setup->workload) && !load_real_models(runtime, setup, error)) return false;
-    if (setup->device.hash != runtime->device.hash)
-        return sf_fail(error, "%s changed while it was in use; run the command again",
-                       setup->machine.device);
+    sf_workload *workload = &setup->workload;
+    bool captured = false;
+    for (int32_t i = 0; i < workload->model_count; i++) {
+        if (!workload->models[i].supplied) continue;
+        if (!supply_model(runtime, setup, &workload->models[i], error)) return false;
+        captured = true;
+    }
+    if (captured && !(sf_workload_adapt(workload, &setup->device, NULL, error) &&
+                      sf_workload_check(workload, &setup->device, error)))
+        return false;
+    if (!sf_identify(setup, error)) return false;
     setup->identity = sf_hash_text(setup->identity, runtime->backend->gpu);
     return true;
 }
@@ -155,10 +145,10 @@ sf_backend *sf_runtime_backend(const sf_runtime *runtime) {
 
 void sf_runtime_close(sf_runtime *runtime) {
     if (runtime->backend) runtime->backend->ops->close(runtime->backend);
-    for (size_t i = 0; i < runtime->real_count; i++)
+    for (size_t i = 0; i < runtime->real_count; i++) {
         if (runtime->reals[i].plugin) sf_gpu_plugin_close(runtime->reals[i].plugin);
+        sf_profile_free(&runtime->reals[i].profile);
+    }
     free(runtime->reals);
-    sf_inputs_free(&runtime->inputs);
-    sf_device_free(&runtime->device);
     free(runtime);
 }

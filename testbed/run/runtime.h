@@ -6,12 +6,13 @@
 
 typedef struct sf_runtime sf_runtime;
 
-// A live runtime serves every setup that has the same `runtime`, and needs none to stay. A
-// simulated one serves only this setup.
+// A live runtime serves every setup that has the same `runtime`, and needs only their inputs to
+// stay. A simulated one serves only this setup.
 sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, sf_error *error);
 
 // Readies the runtime for a setup, and completes that: the models that run for real are captured
-// and get their graphs' profiles, which the runtime owns, and the identity comes to cover the card.
+// and get their graphs' profiles, which the runtime owns. Then the setup is identified, with the
+// card.
 bool sf_runtime_load(sf_runtime *runtime, sf_setup *setup, sf_error *error);
 
 // One replica of a profile of a model that the runtime has loaded; NULL unless it runs for real.

@@ -1,7 +1,11 @@
-// Everything that one run is made of, loaded and checked. Loading touches no GPU and no database.
+// Everything that one run is made of, loaded and checked. A run is set up in one
+// direction: sf_setup_load parses, sf_runtime_load captures and identifies, and sf_run_open opens.
+// Parsing touches no GPU.
 #ifndef SF_TESTBED_RUN_SETUP_H
 #define SF_TESTBED_RUN_SETUP_H
 
+#include "gpu_backend/gpu.h"
+#include "sim/sim.h"
 #include "testbed/run/keys.h"
 #include "testbed/run/request.h"
 #include "workloads/workload.h"
@@ -10,18 +14,19 @@ typedef struct sf_setup {
     const sf_run_request *request;
     sf_workload workload;
     sf_machine machine;
-    sf_device device;
+    sf_device device; // its strings are the inputs'
     sf_spec *spec;
-    sf_settings backend_options; // the effective value of each, without its prefix
+    sf_sim_choices sim;
+    sf_gpu_choices gpu;
 
+    // These come from sf_identify, which sf_runtime_load calls.
     sf_settings options, inputs; // as in sf_run_header
-    uint64_t pairing, identity;  // likewise, once a runtime has loaded the setup
+    uint64_t pairing, identity;  // likewise
     uint64_t runtime;            // equal if two runs can share an open backend
 } sf_setup;
 
-// Empty inputs for setups of requests like this one, which outlives them. A model that runs for
-// real gets a placeholder profile from them, until sf_runtime_load. With no request, every model
-// with code of its own gets one.
+// Empty inputs for setups of requests like this one. A model that runs for real has empty profiles
+// until sf_runtime_load. With no request, every model with code of its own counts as one.
 sf_inputs sf_setup_inputs(const sf_run_request *request);
 
 // `request` and `inputs` outlive the setup. Free `setup` after a failure too.

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "testbed/run/identity.h"
 #include "testbed/sweep/values.h"
 
 #include <stdlib.h>
@@ -114,6 +115,7 @@ static bool check_cell(const builder *b, sf_cell *cell) {
     sf_setup setup;
     double jobs_before = grid->forecast.jobs;
     bool ok = sf_setup_load(&cell->request, &grid->inputs, &setup, b->warnings, b->error) &&
+              sf_identify(&setup, b->error) &&
               sf_objectives_check(&b->request->objectives, &setup.workload, b->error) &&
               sf_forecast_add(&grid->forecast, &setup, b->request->seeds, b->error);
     if (ok) {
@@ -137,10 +139,16 @@ static bool advance(builder *b, size_t policy) {
     return false;
 }
 
+static bool are_one_policy(const builder *b, size_t first, size_t second) {
+    const char *const *texts = b->request->policies;
+    return sf_spec_source_hash(b->specs[first]) == sf_spec_source_hash(b->specs[second]) &&
+           strcmp(sf_spec_without_folder(texts[first]), sf_spec_without_folder(texts[second])) == 0;
+}
+
 static bool add_cells(builder *b, size_t policy) {
     sf_grid *grid = b->grid;
     for (size_t earlier = 0; earlier < policy; earlier++)
-        if (strcmp(b->request->policies[earlier], b->request->policies[policy]) == 0) return true;
+        if (are_one_policy(b, earlier, policy)) return true;
     do {
         if (!SF_RESERVE(grid->cells, grid->capacity, grid->count + 1))
             return sf_no_memory(b->error);

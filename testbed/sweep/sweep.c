@@ -2,15 +2,6 @@
 
 #include <stdlib.h>
 
-char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key,
-                             sf_error *error) {
-    sf_database *opened = sf_database_open(database, SF_DATABASE_WRITE, error);
-    if (!opened) return NULL;
-    char *experiment = sf_experiment_begin(opened, name, key, error);
-    sf_database_close(opened);
-    return experiment;
-}
-
 static size_t list_points(const sf_grid *grid, sf_shard shard, sf_point *points) {
     size_t seeds = (size_t)grid->seeds, count = 0;
     for (size_t i = (size_t)shard.index - 1; i < grid->count * seeds; i += (size_t)shard.count)

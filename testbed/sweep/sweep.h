@@ -10,9 +10,6 @@ typedef struct sf_shard {
     int32_t index, count;
 } sf_shard;
 
-// Creates the database if need be, and begins an experiment in it; see sf_experiment_begin.
-char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key, sf_error *error);
-
 // Gives the shard's finished runs, in order, also if it fails: see sf_runner_run for when it does.
 bool sf_sweep(sf_runner *runner, const sf_grid *grid, sf_shard shard, sf_run_ids *runs,
               sf_error *error);

@@ -132,26 +132,16 @@ static void spelling_does_not_change_a_workload_but_every_value_does(void **stat
         assert_int_not_equal(hash, hash_of(clean, changes[i]));
 }
 
-static bool supply_one_kernel(void *calls, const sf_model *model, int32_t index,
-                              sf_profile *profile, sf_error *failure) {
-    assert_int_equal(index, 0);
-    ++*(int *)calls;
-    return sf_profile_add(profile, &(sf_stage){.name = model->torch, .blocks = 1}, failure);
-}
-
-static void a_supplied_profile_is_made_once_and_pairs_with_the_files(void **state) {
+static void a_model_that_runs_for_real_needs_no_profile_and_pairs_with_the_files(void **state) {
     (void)state;
-    int calls = 0;
-    sf_inputs inputs = {{supply_one_kernel, &calls}};
+    sf_inputs inputs = {.captures_torch = true};
     const char *text = RATE "[model a]\ntorch=m:f\n";
-    for (int i = 0; i < 2; i++) {
-        sf_workload workload;
-        require_ok(try_load(&inputs, text, i ? "" : "rate=5", &workload), error);
-        assert_string_equal(workload.models->profiles->stages->name, "m:f");
-        if (i) assert_int_equal(sf_workload_hash(&workload), hash_of(text, "a.profile=resnet18"));
-        sf_workload_free(&workload);
-    }
-    assert_int_equal(calls, 1);
+    sf_workload workload;
+    require_ok(try_load(&inputs, text, "*.max_batch=8", &workload), error);
+    assert_true(workload.models->supplied);
+    assert_int_equal(sf_workload_hash(&workload),
+                     hash_of(text, "a.profile=resnet18 a.max_batch=8"));
+    sf_workload_free(&workload);
     sf_inputs_free(&inputs);
 }
 
@@ -200,7 +190,7 @@ int main(void) {
         cmocka_unit_test(mistakes_are_refused_with_their_place_and_cause),
         cmocka_unit_test(an_override_displaces_the_keys_that_it_makes_void),
         cmocka_unit_test(spelling_does_not_change_a_workload_but_every_value_does),
-        cmocka_unit_test(a_supplied_profile_is_made_once_and_pairs_with_the_files),
+        cmocka_unit_test(a_model_that_runs_for_real_needs_no_profile_and_pairs_with_the_files),
         cmocka_unit_test(the_description_holds_defaults_and_only_keys_in_effect),
         cmocka_unit_test(every_example_fits_the_h200_and_an_oversized_kernel_does_not),
     };

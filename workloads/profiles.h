@@ -1,0 +1,12 @@
+// Finds a model's profiles: read from files, synthetic, or left for a capture to fill.
+#ifndef SF_WORKLOADS_PROFILES_H
+#define SF_WORKLOADS_PROFILES_H
+
+#include "workloads/loader.h"
+
+bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, sf_model *model);
+
+// The entry that one of the model's profiles comes from; NULL if it is synthetic or supplied.
+const sf_entry *sf_profile_entry(const sf_section *section, const sf_model *model, int32_t profile);
+
+#endif
