@@ -70,6 +70,7 @@ typedef struct sf_launch {
     // entry is NULL for a job that has none, or has been dropped. Later rows are padding.
     void *const *payloads;
     int32_t rows;
+    int64_t duration_ns; // unless it is 0, the stages are stretched to take this long alone
 } sf_launch;
 
 typedef struct sf_backend sf_backend;
