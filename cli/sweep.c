@@ -132,6 +132,7 @@ static bool print_submitted(const sweep_options *options, const sf_slurm_jobs *j
                "experiment %s.\nScripts and logs: %s\n",
                jobs->shards, jobs->array, jobs->merge, options->run.database, experiment,
                jobs->folder);
+        if (*jobs->cluster) printf("Cluster: %s\n", jobs->cluster);
         return true;
     }
     sf_json json = sf_json_begin(stdout, true);
@@ -140,6 +141,7 @@ static bool print_submitted(const sweep_options *options, const sf_slurm_jobs *j
     sf_json_integer(&json, "shards", jobs->shards);
     sf_json_integer(&json, "array_job", jobs->array);
     sf_json_integer(&json, "merge_job", jobs->merge);
+    if (*jobs->cluster) sf_json_text(&json, "cluster", jobs->cluster);
     sf_json_text(&json, "folder", jobs->folder);
     sf_json_object_end(&json);
     return sf_json_end(&json, error);

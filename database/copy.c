@@ -122,24 +122,13 @@ static bool is_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
-static bool attach(sf_database *target, const char *source, sf_error *error) {
-    sf_database *checked = sf_database_open(source, SF_DATABASE_READ, error);
-    if (!checked) return false;
-    sf_database_close(checked);
-    char *name = sf_sql_file_name(source);
-    bool ok = name ? sf_sql_run(target, "ATTACH ?1 AS source", SF_VALUES(SF_TEXT(name)), error)
-                   : sf_no_memory(error);
-    free(name);
-    return ok;
-}
-
 bool sf_database_copy(sf_database *target, const char *source, bool with_partial,
                       sf_copy_result *result, sf_error *error) {
     *result = (sf_copy_result){0};
     if (is_same_file(target->path, source))
         return sf_sql_integer(target, "SELECT count(*) FROM run_rows WHERE finished", NULL,
                               &result->present, error);
-    if (!attach(target, source, error)) return false;
+    if (!sf_database_attach(target, source, error)) return false;
     // SQLite does not say which of the two files is at fault.
     char *path = target->path, *both = sf_format("%s, or %s", source, path);
     if (both) target->path = both;

@@ -1,9 +1,10 @@
-// A database keeps a write-ahead log while it is written, so that readers never wait. The last
-// process to close it folds the log back in, which leaves one file that opens from any folder.
+// A database is written through a rollback journal. A write-ahead log would need memory shared by
+// all who open the file, which the machines on a shared file system do not have.
 #include "database/database.h"
 
 #include "base/text.h"
 #include "base/units.h"
+#include "database/snapshot.h"
 #include "database/sql.h"
 #include "database/upgrade.h"
 
@@ -16,6 +17,11 @@
 // Polls often, since another writer frees the lock only briefly between its batches.
 static int wait_for_lock(void *context, int attempts) {
     sf_database *database = context;
+    // SQLite takes this for a lock that someone holds.
+    if (errno == ENOLCK) {
+        database->lacks_locks = true;
+        return 0;
+    }
     if (attempts == 0) database->waiting_since_ns = sf_clock_ns();
     if (sf_clock_ns() - database->waiting_since_ns >= database->lock_wait_ns) return 0;
     usleep(500);
@@ -47,15 +53,23 @@ static bool check_path(const char *path, sf_database_mode mode, sf_error *error)
     return !number || sf_fail(error, "%s: its folder is read-only; choose another place", path);
 }
 
-// Readers ask for write access too, to recover what a killed writer left. SQLite does without it
-// where the file is read-only.
-static bool open_connection(sf_database *database, sf_database_mode mode, sf_error *error) {
-    char *name = sf_sql_file_name(database->path);
-    if (!name) return sf_no_memory(error);
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
-                (mode == SF_DATABASE_READ ? 0 : SQLITE_OPEN_CREATE);
-    int code = sqlite3_open_v2(name, &database->connection, flags, NULL);
-    free(name);
+// `path` in a form that SQLite cannot take for ":memory:", nor any part of for a parameter. The
+// caller frees it with sqlite3_free.
+static char *uri_of(const char *path, const char *mode) {
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(uri, path[0] == '/' ? "file:" : "file:./");
+    for (; *path; path++) sqlite3_str_appendf(uri, "%%%02X", (unsigned char)*path);
+    sqlite3_str_appendf(uri, "?mode=%s", mode);
+    return sqlite3_str_finish(uri);
+}
+
+static bool open_file(sf_database *database, const char *path, const char *mode, sf_error *error) {
+    char *uri = uri_of(path, mode);
+    if (!uri) return sf_no_memory(error);
+    sqlite3_close(database->connection);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    int code = sqlite3_open_v2(uri, &database->connection, flags, NULL);
+    sqlite3_free(uri);
     if (code != SQLITE_OK) return sf_sql_fail(database, error);
     sqlite3_busy_handler(database->connection, wait_for_lock, database);
     return true;
@@ -99,43 +113,101 @@ static bool upgrade(sf_database *database, sf_error *error) {
     return true;
 }
 
-// SQLite may refuse the switch without waiting, if another process is switching too. The read
-// that follows takes the lock that keeps others from switching back.
-static bool start_write_ahead_log(sf_database *database, sf_error *error) {
-    const char *sql = "PRAGMA journal_mode=WAL; SELECT 1 FROM run_rows LIMIT 1";
+// Folds in the write-ahead log that a writer of format 1 may have left. SQLite refuses, without
+// waiting, while another process has such a file open.
+static bool use_rollback_journal(sf_database *database, sf_error *error) {
     int64_t start_ns = sf_clock_ns();
-    int code;
-    while ((code = sqlite3_exec(database->connection, sql, NULL, NULL, NULL)) == SQLITE_BUSY &&
-           sf_clock_ns() - start_ns < database->lock_wait_ns)
+    while (!sf_sql_run(database, "PRAGMA journal_mode=DELETE", NULL, error)) {
+        if (!database->locked || sf_clock_ns() - start_ns >= database->lock_wait_ns) return false;
         usleep(1000);
-    if (code != SQLITE_OK) return sf_sql_fail(database, error);
-    return sf_sql_run(database, "PRAGMA synchronous=NORMAL", NULL, error) &&
-           sf_sql_run(database, "PRAGMA journal_size_limit=8388608", NULL, error);
+    }
+    return true;
 }
 
-static bool prepare(sf_database *database, sf_database_mode mode, sf_error *error) {
+static bool open_to_write(sf_database *database, bool scratch, sf_error *error) {
+    return open_file(database, database->path, "rwc", error) && check_format(database, error) &&
+           (!scratch || sf_sql_run(database, "PRAGMA synchronous=OFF", NULL, error)) &&
+           use_rollback_journal(database, error) &&
+           (database->format == SF_DATABASE_FORMAT || upgrade(database, error)) &&
+           sf_sql_run(database, "PRAGMA cache_size=-16384", NULL, error);
+}
+
+// Even a read-only connection makes and changes files beside such a database. SQLite's own
+// descriptor is used, since closing another would drop this process's locks on the file.
+static bool has_write_ahead_log(const sf_database *database) {
+    enum { VERSION_OFFSET = 19, WAL_VERSION = 2 };
+    sqlite3_file *file = NULL;
+    unsigned char version = 0;
+    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (file && file->pMethods) file->pMethods->xRead(file, &version, 1, VERSION_OFFSET);
+    return version == WAL_VERSION;
+}
+
+static bool open_snapshot(sf_database *database, sf_error *error) {
+    // A journal lies beside the file itself, not beside a link to it.
+    database->snapshot = sf_snapshot_take(sqlite3_db_filename(database->connection, "main"),
+                                          database->lock_wait_ns, error);
+    if (!database->snapshot) return sf_fail_at(error, "%s", database->path);
+    database->lacks_locks = false;
+    return open_file(database, database->snapshot, "rw", error) &&
+           sf_sql_run(database, "PRAGMA synchronous=OFF", NULL, error) &&
+           use_rollback_journal(database, error);
+}
+
+// Leaves the connection on the file itself if that can be read without a write, else on a snapshot.
+static bool find_readable(sf_database *database, sf_error *error) {
+    if (!open_file(database, database->path, "ro", error)) return false;
+    if (has_write_ahead_log(database)) return open_snapshot(database, error);
+    if (sqlite3_exec(database->connection, "PRAGMA user_version", NULL, NULL, NULL) == SQLITE_OK)
+        return true;
+    return sf_sql_lacks_locks(database) || sf_sql_needs_recovery(database)
+               ? open_snapshot(database, error)
+               : sf_sql_fail(database, error);
+}
+
+static bool take_format(sf_database *database, sf_error *error) {
     if (!check_format(database, error)) return false;
-    if (mode == SF_DATABASE_READ)
-        return database->format ? sf_upgrade_connection(database, database->format, error)
-                                : sf_bad_input(error, "%s: the file is empty, and holds no runs",
-                                               database->path);
-    bool scratch = mode == SF_DATABASE_SCRATCH;
-    if (scratch && !sf_sql_run(database, "PRAGMA synchronous=OFF", NULL, error)) return false;
-    return (database->format == SF_DATABASE_FORMAT || upgrade(database, error)) &&
-           sf_sql_run(database, "PRAGMA cache_size=-16384", NULL, error) &&
-           (scratch || start_write_ahead_log(database, error));
+    if (database->format == 0)
+        return sf_bad_input(error, "%s: the file is empty, and holds no runs", database->path);
+    return sf_upgrade_connection(database, database->format, error);
 }
 
-sf_database *sf_database_open(const char *path, sf_database_mode mode, sf_error *error) {
+static bool open_to_read(sf_database *database, sf_error *error) {
+    return find_readable(database, error) && sf_sql_run(database, "BEGIN", NULL, error) &&
+           sf_sql_end(database, take_format(database, error), error);
+}
+
+static sf_database *open_database(const char *path, sf_database_mode mode, sf_error *error) {
     if (!check_path(path, mode, error)) return NULL;
     sf_database *database = calloc(1, sizeof *database);
     if (database) database->path = strdup(path);
     bool ok = (database && database->path) || sf_no_memory(error);
-    if (ok && read_lock_wait(database, error) && open_connection(database, mode, error) &&
-        prepare(database, mode, error))
+    if (ok && read_lock_wait(database, error) &&
+        (mode == SF_DATABASE_READ ? open_to_read(database, error)
+                                  : open_to_write(database, mode == SF_DATABASE_SCRATCH, error)))
         return database;
     sf_database_close(database);
     return NULL;
+}
+
+sf_database *sf_database_open(const char *path, sf_database_mode mode, sf_error *error) {
+    sf_database *database = open_database(path, mode, error);
+    if (!database) return NULL;
+    // Now, so that a kill leaves none behind.
+    sf_snapshot_discard(database->snapshot);
+    database->snapshot = NULL;
+    return database;
+}
+
+bool sf_database_attach(sf_database *database, const char *path, sf_error *error) {
+    sf_database *source = open_database(path, SF_DATABASE_READ, error);
+    if (!source) return false;
+    char *uri = uri_of(source->snapshot ? source->snapshot : path, "ro");
+    bool ok = uri ? sf_sql_run(database, "ATTACH ?1 AS source", SF_VALUES(SF_TEXT(uri)), error)
+                  : sf_no_memory(error);
+    sqlite3_free(uri);
+    sf_database_close(source);
+    return ok;
 }
 
 const char *sf_database_path(const sf_database *database) {
@@ -144,11 +216,8 @@ const char *sf_database_path(const sf_database *database) {
 
 void sf_database_close(sf_database *database) {
     if (!database) return;
-    // This fails, harmlessly, while another process has the file open.
-    database->lock_wait_ns = 0;
-    if (database->format)
-        sqlite3_exec(database->connection, "PRAGMA journal_mode=DELETE", NULL, NULL, NULL);
     sqlite3_close(database->connection);
+    sf_snapshot_discard(database->snapshot);
     free(database->path);
     free(database);
 }

@@ -10,7 +10,7 @@
 enum { SF_DATABASE_FORMAT = 2, SF_DATABASE_APPLICATION = 0x536f6672 }; // "Sofr"
 
 typedef enum sf_database_mode {
-    SF_DATABASE_READ,
+    SF_DATABASE_READ,    // changes neither the file nor its folder
     SF_DATABASE_WRITE,   // creates or upgrades the file if need be
     SF_DATABASE_SCRATCH, // the same, for a file that no other process opens and that is copied
                          // afterwards: it does not wait for the disk
@@ -53,5 +53,8 @@ typedef struct sf_copy_result {
 // own experiment's name. Safe to repeat.
 bool sf_database_copy(sf_database *target, const char *source, bool with_partial,
                       sf_copy_result *result, sf_error *error);
+
+// Lets this connection's SQL read the database at `path` as `source`, in the format that it has.
+bool sf_database_attach(sf_database *database, const char *path, sf_error *error);
 
 #endif

@@ -31,8 +31,8 @@ struct sf_event_buffer {
     int64_t run, counters;
     uint64_t digest;
     sqlite3_stmt *insert_one[KINDS], *insert_many[KINDS];
-    size_t count, count_of[KINDS];
-    sf_event events[SF_BATCH_EVENTS];
+    sf_event *events; // those before `first` are dropped, and so are their `counters`
+    size_t first, end, capacity;
 };
 
 #define NO_VALUE INT64_MIN
@@ -111,14 +111,13 @@ static void bind_counter(sqlite3_stmt *insert, int first, const sf_counter_row *
     sqlite3_bind_double(insert, first + 3, counter->value);
 }
 
-static void bind_event(sf_event_buffer *buffer, sqlite3_stmt *insert, int first,
-                       const sf_event *event) {
+static void bind_event(sqlite3_stmt *insert, int first, const sf_event *event, int64_t position) {
     switch (event->kind) {
     case SF_EVENT_JOB: bind_job(insert, first, &event->job); break;
     case SF_EVENT_SLICE: bind_slice(insert, first, &event->slice); break;
     case SF_EVENT_KERNEL: bind_kernel(insert, first, &event->kernel); break;
     case SF_EVENT_BLOCK: bind_block(insert, first, &event->block); break;
-    case SF_EVENT_COUNTER: bind_counter(insert, first, &event->counter, buffer->counters++); break;
+    case SF_EVENT_COUNTER: bind_counter(insert, first, &event->counter, position); break;
     }
 }
 
@@ -140,15 +139,17 @@ static bool prepare(sf_event_buffer *buffer, int kind, int rows, sqlite3_stmt **
     return query.ok;
 }
 
-static bool insert_kind(sf_event_buffer *buffer, sf_event_kind kind, sf_error *error) {
-    const sf_event *event = buffer->events;
-    for (size_t left = buffer->count_of[kind]; left > 0;) {
+static bool insert_kind(sf_event_buffer *buffer, sf_event_kind kind, size_t count,
+                        sf_error *error) {
+    const sf_event *event = buffer->events + buffer->first;
+    int64_t position = buffer->counters;
+    for (size_t left = count; left > 0;) {
         int rows = left >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
         sqlite3_stmt **insert = rows > 1 ? &buffer->insert_many[kind] : &buffer->insert_one[kind];
         if (!prepare(buffer, kind, rows, insert, error)) return false;
         int columns = sqlite3_bind_parameter_count(*insert) / rows;
         for (int row = 0; row < rows; event++)
-            if (event->kind == kind) bind_event(buffer, *insert, 1 + columns * row++, event);
+            if (event->kind == kind) bind_event(*insert, 1 + columns * row++, event, position++);
         bool ok = sqlite3_step(*insert) == SQLITE_DONE || sf_sql_fail(buffer->database, error);
         sqlite3_reset(*insert);
         if (!ok) return false;
@@ -168,23 +169,35 @@ sf_event_buffer *sf_event_buffer_open(sf_database *database, int64_t run, sf_err
     return buffer;
 }
 
-size_t sf_event_buffer_add(sf_event_buffer *buffer, const sf_event *event) {
+bool sf_event_buffer_add(sf_event_buffer *buffer, const sf_event *event, sf_error *error) {
+    if (!SF_RESERVE(buffer->events, buffer->capacity, buffer->end + 1)) return sf_no_memory(error);
     if (event->kind == SF_EVENT_JOB)
         buffer->digest +=
             sf_hash_integer(sf_hash_integer(SF_HASH_START, event->job.job), event->job.finish_ns);
-    buffer->events[buffer->count++] = *event;
-    buffer->count_of[event->kind]++;
-    return buffer->count;
+    buffer->events[buffer->end++] = *event;
+    return true;
 }
 
-bool sf_event_buffer_insert(sf_event_buffer *buffer, sf_error *error) {
-    bool ok = true;
-    for (int kind = 0; kind < KINDS; kind++) {
-        ok = ok && insert_kind(buffer, kind, error);
-        buffer->count_of[kind] = 0;
-    }
-    buffer->count = 0;
-    return ok;
+size_t sf_event_buffer_count(const sf_event_buffer *buffer) {
+    return buffer->end - buffer->first;
+}
+
+bool sf_event_buffer_insert(sf_event_buffer *buffer, size_t count, sf_error *error) {
+    size_t count_of[KINDS] = {0};
+    for (size_t i = 0; i < count; i++) count_of[buffer->events[buffer->first + i].kind]++;
+    for (int kind = 0; kind < KINDS; kind++)
+        if (!insert_kind(buffer, kind, count_of[kind], error)) return false;
+    return true;
+}
+
+void sf_event_buffer_drop(sf_event_buffer *buffer, size_t count) {
+    for (; count > 0; count--)
+        buffer->counters += buffer->events[buffer->first++].kind == SF_EVENT_COUNTER;
+    size_t left = sf_event_buffer_count(buffer);
+    if (left > buffer->first) return;
+    memmove(buffer->events, buffer->events + buffer->first, left * sizeof *buffer->events);
+    buffer->first = 0;
+    buffer->end = left;
 }
 
 uint64_t sf_event_buffer_digest(const sf_event_buffer *buffer) {
@@ -197,5 +210,6 @@ void sf_event_buffer_close(sf_event_buffer *buffer) {
         sqlite3_finalize(buffer->insert_one[kind]);
         sqlite3_finalize(buffer->insert_many[kind]);
     }
+    free(buffer->events);
     free(buffer);
 }

@@ -7,21 +7,23 @@
 
 #include <stddef.h>
 
-enum { SF_BATCH_EVENTS = 1 << 15 };
-
 typedef struct sf_event_buffer sf_event_buffer;
 
 sf_event_buffer *sf_event_buffer_open(sf_database *database, int64_t run, sf_error *error);
 
-// The batch must hold fewer than SF_BATCH_EVENTS. Gives how many it holds now.
-size_t sf_event_buffer_add(sf_event_buffer *batch, const sf_event *event);
+bool sf_event_buffer_add(sf_event_buffer *buffer, const sf_event *event, sf_error *error);
 
-// Within a transaction. Empties the batch, even if it fails.
-bool sf_event_buffer_insert(sf_event_buffer *batch, sf_error *error);
+size_t sf_event_buffer_count(const sf_event_buffer *buffer);
+
+// Within a transaction, inserts the oldest `count` events. They stay, in case it is rolled back.
+bool sf_event_buffer_insert(sf_event_buffer *buffer, size_t count, sf_error *error);
+
+// Forgets the oldest `count`.
+void sf_event_buffer_drop(sf_event_buffer *buffer, size_t count);
 
 // A hash of every job added so far, whatever their order.
-uint64_t sf_event_buffer_digest(const sf_event_buffer *batch);
+uint64_t sf_event_buffer_digest(const sf_event_buffer *buffer);
 
-void sf_event_buffer_close(sf_event_buffer *batch);
+void sf_event_buffer_close(sf_event_buffer *buffer);
 
 #endif

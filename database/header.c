@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "database/sql.h"
 
+#include <stdio.h>
+
 static sf_value text_or_empty(const char *text) {
     return SF_TEXT(text ? text : "");
 }
@@ -39,21 +41,39 @@ bool sf_settings_write(sf_database *database, int64_t run, const char *kind,
     return sf_query_close(&query);
 }
 
+typedef struct confined_text {
+    char json[80 * SF_MAX_CONFINED];
+} confined_text;
+
+static const char *format_confined(const sf_confined_times *times, confined_text *text) {
+    if (!times || times->count == 0) return NULL;
+    size_t length = 0;
+    for (int32_t i = 0; i < times->count; i++) {
+        const sf_confined_time *time = &times->items[i];
+        length += (size_t)snprintf(text->json + length, sizeof text->json - length,
+                                   "%s{\"sms\":%d,\"beside_copy\":%d,\"duration_ns\":%lld}%s",
+                                   i ? "," : "[", time->sms, time->beside_copy,
+                                   (long long)time->duration_ns, i + 1 < times->count ? "" : "]");
+    }
+    return text->json;
+}
+
 // The columns of stage_rows after its key.
 #define STAGE_COLUMNS                                                                          \
     "kind, name, duration_ns, blocks, threads, registers, shared_bytes, block_ns, direction, " \
-    "bytes"
-#define STAGE_VALUES(stage)                                                                   \
+    "bytes, confined"
+#define STAGE_VALUES(stage, text)                                                             \
     SF_INT((stage)->kind), SF_TEXT((stage)->name), SF_INT((stage)->duration_ns),              \
         SF_INT((stage)->blocks), SF_INT((stage)->threads), SF_INT((stage)->registers),        \
         SF_INT((stage)->shared_bytes), SF_INT((stage)->block_ns), SF_INT((stage)->direction), \
-        SF_INT((stage)->bytes)
+        SF_INT((stage)->bytes), SF_TEXT(format_confined((stage)->confined, text))
 
 static uint64_t content_hash(const sf_profile *profile) {
     uint64_t hash = SF_HASH_START;
+    confined_text text;
     for (int32_t i = 0; i < profile->stage_count; i++)
-        for (const sf_value *value = SF_VALUES(STAGE_VALUES(&profile->stages[i])); value->type;
-             value++)
+        for (const sf_value *value = SF_VALUES(STAGE_VALUES(&profile->stages[i], &text));
+             value->type; value++)
             hash = sf_hash_text(sf_hash_integer(hash, value->integer), value->text);
     return hash;
 }
@@ -67,9 +87,10 @@ static bool write_stages(sf_database *database, const sf_profile *profile, uint6
     if (present) return true;
     sf_query query =
         sf_insertion_open(database, "stage_rows(content, stage, " STAGE_COLUMNS ")", error);
+    confined_text text;
     for (int32_t i = 0; i < profile->stage_count; i++) {
-        sf_query_bind(&query,
-                      SF_VALUES(SF_INT(content), SF_INT(i), STAGE_VALUES(&profile->stages[i])));
+        sf_query_bind(&query, SF_VALUES(SF_INT(content), SF_INT(i),
+                                        STAGE_VALUES(&profile->stages[i], &text)));
         sf_query_next(&query);
     }
     return sf_query_close(&query);

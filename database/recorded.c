@@ -88,12 +88,12 @@ static const char stages_sql[] =
     "  AND block >= 0 GROUP BY job, step, stage),"
     " whole AS (SELECT stage, blocks, max(job) AS job, step FROM traced GROUP BY stage, blocks)"
     " SELECT kind, name, coalesce(ns, duration_ns), blocks, threads, registers, shared_bytes,"
-    "  iif(ns IS NULL AND job IS NULL, block_ns, 0), direction, bytes, job, step, stage"
-    " FROM stage_rows LEFT JOIN medians USING(stage) LEFT JOIN whole USING(stage, blocks)"
+    "  iif(ns IS NULL AND job IS NULL, block_ns, 0), direction, bytes, job, step, stage,"
+    "  confined FROM stage_rows LEFT JOIN medians USING(stage) LEFT JOIN whole USING(stage, blocks)"
     " WHERE content = ?4 ORDER BY stage";
 // clang-format on
 
-enum { JOB_COLUMN = 10, STEP_COLUMN, STAGE_COLUMN };
+enum { JOB_COLUMN = 10, STEP_COLUMN, STAGE_COLUMN, CONFINED_COLUMN };
 
 static bool read_block_trace(const sf_query *stage, int64_t run, int64_t *trace_ns,
                              int64_t blocks) {
@@ -110,6 +110,19 @@ static bool read_block_trace(const sf_query *stage, int64_t run, int64_t *trace_
     return sf_query_close(&query);
 }
 
+static bool read_confined(const sf_query *stage, sf_confined_times *times) {
+    sf_query query = sf_query_open(
+        stage->database,
+        "SELECT json_extract(value, '$.sms') AS sms, json_extract(value, '$.beside_copy'),"
+        " json_extract(value, '$.duration_ns') AS ns FROM json_each(?) WHERE sms > 0 AND ns > 0",
+        SF_VALUES(SF_TEXT(sf_query_text(stage, CONFINED_COLUMN))), stage->error);
+    while (times->count < SF_MAX_CONFINED && sf_query_next(&query))
+        times->items[times->count++] =
+            (sf_confined_time){(int32_t)sf_query_integer(&query, 0), sf_query_integer(&query, 1),
+                               sf_query_integer(&query, 2)};
+    return sf_query_close(&query);
+}
+
 static bool add_stage(const sf_query *row, int64_t run, sf_profile *profile, sf_error *error) {
     sf_stage stage = {
         .kind = (sf_stage_kind)sf_query_integer(row, 0),
@@ -123,6 +136,9 @@ static bool add_stage(const sf_query *row, int64_t run, sf_profile *profile, sf_
         .direction = (sf_copy_direction)sf_query_integer(row, 8),
         .bytes = sf_query_integer(row, 9),
     };
+    sf_confined_times confined = {0};
+    if (!sf_query_is_null(row, CONFINED_COLUMN) && !read_confined(row, &confined)) return false;
+    if (confined.count > 0) stage.confined = &confined;
     if (sf_query_is_null(row, JOB_COLUMN)) return sf_profile_add(profile, &stage, error);
     int64_t *trace_ns = calloc((size_t)stage.blocks, sizeof *trace_ns);
     if (!trace_ns) return sf_no_memory(error);

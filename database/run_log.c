@@ -15,8 +15,14 @@
 // Readers see an event after about this long, and a kill loses no more.
 #define COMMIT_PERIOD_NS (250 * SF_MS)
 
-// A batch goes in before older rows go, so under a limit it is kept to a small part of that.
-enum { ROW_BYTES = 40, BATCHES_IN_LIMIT = 16, LEAST_BATCH_EVENTS = 64 };
+// A commit needs every reader to let go. The log waits this long, and then keeps its events for the
+// next try, so a slow reader costs memory and no time until SF_LOG_BACKLOG_EVENTS are waiting.
+#define BRIEF_WAIT_NS (20 * SF_MS)
+
+enum { MOST_COMMIT_EVENTS = 1 << 15, CATCH_UP_COMMITS = 4 };
+
+// New rows go in before older rows go, so under a limit a commit is kept to a small part of that.
+enum { ROW_BYTES = 48, COMMITS_IN_LIMIT = 16, LEAST_COMMIT_EVENTS = 64 };
 
 enum { WRITER_SLEEP_US = 20000, STALL_SLEEP_US = 100, EVENTS_PER_CLOCK_READ = 64 };
 
@@ -25,10 +31,12 @@ struct sf_run_log {
 
     // The writer's, between opening and closing.
     sf_database *database;
-    sf_event_buffer *batch;
-    size_t batched, most_batched;
-    int64_t committed_ns, bytes, max_bytes;
-    sf_error error; // readable once `failed` is set
+    sf_event_buffer *buffer;
+    size_t commit_events; // the most in one transaction
+    size_t added;         // since the last try to commit
+    int64_t tried_ns, lock_wait_ns, bytes, max_bytes;
+    bool locked_out; // at that try
+    sf_error error;  // readable once `failed` is set
 
     // The caller's.
     char **warnings;
@@ -43,39 +51,67 @@ struct sf_run_log {
     int64_t stalled_by_last_job_ns;
 };
 
-static bool insert_and_trim(sf_run_log *log, sf_error *error) {
+// Gives the bytes that the run takes afterwards.
+static bool insert_and_trim(sf_run_log *log, size_t count, int64_t *bytes, sf_error *error) {
     int64_t before, after;
     if (!sf_used_bytes(log->database, &before, error)) return false;
     int64_t others = before - log->bytes;
-    if (!sf_event_buffer_insert(log->batch, error) ||
+    if (!sf_event_buffer_insert(log->buffer, count, error) ||
         !sf_trim_run(log->database, log->run, others + log->max_bytes, error) ||
         !sf_used_bytes(log->database, &after, error))
         return false;
-    log->bytes = after - others;
+    *bytes = after - others;
     return true;
 }
 
-static bool commit(sf_run_log *log) {
-    if (log->batched == 0) return true;
+static bool commit_oldest(sf_run_log *log, int64_t wait_ns) {
+    size_t count = sf_event_buffer_count(log->buffer);
+    if (count == 0) return true;
+    if (count > log->commit_events) count = log->commit_events;
     sf_error *error = &log->error;
-    bool ok =
-        sf_sql_begin(log->database, error) &&
-        (log->max_bytes ? insert_and_trim(log, error) : sf_event_buffer_insert(log->batch, error));
-    log->batched = 0;
-    log->committed_ns = sf_clock_ns();
-    if (sf_sql_end(log->database, ok, error)) return true;
+    int64_t bytes = 0;
+    log->database->lock_wait_ns = wait_ns;
+    log->database->locked = false;
+    bool ok = sf_sql_begin(log->database, error) &&
+              (log->max_bytes ? insert_and_trim(log, count, &bytes, error)
+                              : sf_event_buffer_insert(log->buffer, count, error));
+    if (!sf_sql_end(log->database, ok, error)) return false;
+    log->bytes = bytes;
+    sf_event_buffer_drop(log->buffer, count);
+    return true;
+}
+
+static bool give_up(sf_run_log *log) {
     atomic_store(&log->failed, true);
     return false;
 }
 
+static bool try_to_commit(sf_run_log *log) {
+    bool ok = true;
+    for (int i = 0; ok && i < CATCH_UP_COMMITS; i++) ok = commit_oldest(log, BRIEF_WAIT_NS);
+    log->locked_out = !ok && log->database->locked;
+    log->added = 0;
+    log->tried_ns = sf_clock_ns();
+    return ok || log->locked_out || give_up(log);
+}
+
 static bool commit_if_due(sf_run_log *log) {
-    return sf_clock_ns() - log->committed_ns < COMMIT_PERIOD_NS || commit(log);
+    return sf_clock_ns() - log->tried_ns < COMMIT_PERIOD_NS || try_to_commit(log);
 }
 
 static bool write_event(sf_run_log *log, const sf_event *event) {
-    log->batched = sf_event_buffer_add(log->batch, event);
-    if (log->batched == log->most_batched) return commit(log);
-    return log->batched % EVENTS_PER_CLOCK_READ != 0 || commit_if_due(log);
+    if (!sf_event_buffer_add(log->buffer, event, &log->error)) return give_up(log);
+    if (sf_event_buffer_count(log->buffer) == SF_LOG_BACKLOG_EVENTS)
+        return commit_oldest(log, log->lock_wait_ns) || give_up(log);
+    if (++log->added == log->commit_events && !log->locked_out) return try_to_commit(log);
+    return log->added % EVENTS_PER_CLOCK_READ != 0 || commit_if_due(log);
+}
+
+static bool commit_all(sf_run_log *log) {
+    while (sf_event_buffer_count(log->buffer) > 0)
+        if (!commit_oldest(log, log->lock_wait_ns)) return false;
+    log->database->lock_wait_ns = log->lock_wait_ns;
+    return true;
 }
 
 static bool is_sound(sf_run_log *log, sf_error *error) {
@@ -124,7 +160,7 @@ static void free_log(sf_run_log *log) {
     free(log->warnings);
     sf_settings_free(&log->notes);
     free(log->ring);
-    sf_event_buffer_close(log->batch);
+    sf_event_buffer_close(log->buffer);
     sf_database_close(log->database);
     free(log);
 }
@@ -137,14 +173,15 @@ sf_run_log *sf_run_log_open(const char *path, const sf_run_header *header, bool 
         return NULL;
     }
     log->max_bytes = header->max_bytes;
-    int64_t events = log->max_bytes ? log->max_bytes / BATCHES_IN_LIMIT / ROW_BYTES : INT64_MAX;
-    log->most_batched = (size_t)sf_clamp(events, LEAST_BATCH_EVENTS, SF_BATCH_EVENTS);
-    log->committed_ns = sf_clock_ns();
+    int64_t events = log->max_bytes ? log->max_bytes / COMMITS_IN_LIMIT / ROW_BYTES : INT64_MAX;
+    log->commit_events = (size_t)sf_clamp(events, LEAST_COMMIT_EVENTS, MOST_COMMIT_EVENTS);
+    log->tried_ns = sf_clock_ns();
     log->database =
         sf_database_open(path, header->scratch ? SF_DATABASE_SCRATCH : SF_DATABASE_WRITE, error);
+    if (log->database) log->lock_wait_ns = log->database->lock_wait_ns;
     if (log->database && sf_header_write(log->database, header, &log->run, error))
-        log->batch = sf_event_buffer_open(log->database, log->run, error);
-    if (log->batch && (!threaded || start_writer(log, error))) return log;
+        log->buffer = sf_event_buffer_open(log->database, log->run, error);
+    if (log->buffer && (!threaded || start_writer(log, error))) return log;
     free_log(log);
     return NULL;
 }
@@ -192,7 +229,7 @@ static bool write_ending(sf_run_log *log, const char *failure, sf_error *error) 
                           "UPDATE run_rows SET finished = ?2 IS NULL, failure = ?2, digest = ?3"
                           " WHERE id = ?1",
                           SF_VALUES(SF_INT(log->run), SF_TEXT(failure),
-                                    SF_INT(sf_event_buffer_digest(log->batch))),
+                                    SF_INT(sf_event_buffer_digest(log->buffer))),
                           error);
     return sf_sql_end(log->database, ok, error);
 }
@@ -202,7 +239,8 @@ bool sf_run_log_close(sf_run_log *log, const char *failure, sf_error *error) {
         atomic_store(&log->closing, true);
         pthread_join(log->writer, NULL);
     }
-    bool ok = !atomic_load(&log->failed) && commit(log) && write_ending(log, failure, &log->error);
+    bool ok =
+        !atomic_load(&log->failed) && commit_all(log) && write_ending(log, failure, &log->error);
     if (!ok) {
         // One try: whatever stopped the log may well stop this too.
         log->database->lock_wait_ns = 0;

@@ -5,6 +5,9 @@
 
 #include "database/header.h"
 
+// How many events wait in memory while another process has the file locked. Then the log waits too.
+enum { SF_LOG_BACKLOG_EVENTS = 1 << 20 };
+
 typedef struct sf_run_log sf_run_log;
 
 // With `threaded`, events pass through a fixed ring to a writer thread: the sink then makes no

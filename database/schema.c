@@ -84,9 +84,16 @@ const sf_schema_table sf_schema_tables[] = {
 };
 
 // `batch_lag` is the job's number less its batch's, which is small.
+// clang-format off
 const sf_schema_column sf_schema_columns[] = {
-    {2, "job_rows", "batch_lag", "INTEGER"},      {2, "job_rows", "batch_jobs", "INTEGER"},
-    {2, "job_rows", "batch_size", "INTEGER"},     {2, "job_rows", "sm_ns", "INTEGER"},
-    {2, "slice_rows", "batch_lag", "INTEGER"},    {2, "slice_rows", "partition", "INTEGER"},
-    {2, "profile_rows", "batch_size", "INTEGER"}, {0},
+    {2, "job_rows", "batch_lag", "INTEGER"},
+    {2, "job_rows", "batch_jobs", "INTEGER"},
+    {2, "job_rows", "batch_size", "INTEGER"},
+    {2, "job_rows", "sm_ns", "INTEGER"},
+    {2, "slice_rows", "batch_lag", "INTEGER"},
+    {2, "slice_rows", "partition", "INTEGER"},
+    {2, "profile_rows", "batch_size", "INTEGER"},
+    {2, "stage_rows", "confined", "TEXT"}, // JSON
+    {0},
 };
+// clang-format on

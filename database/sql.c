@@ -1,10 +1,11 @@
 #include "database/sql.h"
 
-#include "base/text.h"
+#include "base/array.h"
 #include "base/units.h"
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool fail_on_disk(const sf_database *database, int code, sf_error *error) {
     // SQLite does not note the reason of a write that fails during a commit.
@@ -16,7 +17,26 @@ static bool fail_on_disk(const sf_database *database, int code, sf_error *error)
     return sf_fail(error, "%s (%s)", sqlite3_errmsg(database->connection), strerror(number));
 }
 
+bool sf_sql_lacks_locks(const sf_database *database) {
+    int code = sqlite3_extended_errcode(database->connection);
+    return database->lacks_locks || code == SQLITE_IOERR_LOCK || code == SQLITE_IOERR_RDLOCK ||
+           code == SQLITE_IOERR_CHECKRESERVEDLOCK;
+}
+
+bool sf_sql_needs_recovery(const sf_database *database) {
+    return sqlite3_extended_errcode(database->connection) == SQLITE_READONLY_ROLLBACK;
+}
+
 static bool explain(const sf_database *database, sf_error *error) {
+    if (sf_sql_lacks_locks(database))
+        return sf_fail(
+            error,
+            "its file system does not support locks; write to a local disk with --db "
+            "and copy the file afterwards, or have it mounted with locks (`flock` on Lustre)");
+    if (sf_sql_needs_recovery(database))
+        return sf_fail(
+            error,
+            "a writer was stopped halfway through a commit; finished runs are safe, so try again");
     int code = sqlite3_errcode(database->connection) & 0xff;
     switch (code) {
     case SQLITE_NOMEM: return sf_no_memory(error);
@@ -41,7 +61,9 @@ static bool explain(const sf_database *database, sf_error *error) {
     }
 }
 
-bool sf_sql_fail(const sf_database *database, sf_error *error) {
+bool sf_sql_fail(sf_database *database, sf_error *error) {
+    database->locked =
+        (sqlite3_errcode(database->connection) & 0xff) == SQLITE_BUSY && !database->lacks_locks;
     explain(database, error);
     return sf_fail_at(error, "%s", database->path);
 }
@@ -50,10 +72,23 @@ static void check(sf_query *query, int code) {
     if (code != SQLITE_OK) query->ok = sf_sql_fail(query->database, query->error);
 }
 
+// Where locks do not reach other machines, a commit that is under way there looks like one that was
+// cut off. It soon ends. `since_ns` starts from 0.
+static bool waits_for_commit(const sf_database *database, int64_t *since_ns) {
+    if (!sf_sql_needs_recovery(database)) return false;
+    if (*since_ns == 0) *since_ns = sf_clock_ns();
+    usleep(500);
+    return sf_clock_ns() - *since_ns < sf_min(database->lock_wait_ns, 3 * SF_SECOND);
+}
+
 sf_query sf_query_open(sf_database *database, const char *sql, const sf_value *values,
                        sf_error *error) {
     sf_query query = {.database = database, .error = error, .ok = true};
-    check(&query, sqlite3_prepare_v2(database->connection, sql, -1, &query.row, NULL));
+    int64_t since_ns = 0;
+    int code;
+    do code = sqlite3_prepare_v2(database->connection, sql, -1, &query.row, NULL);
+    while (code != SQLITE_OK && waits_for_commit(database, &since_ns));
+    check(&query, code);
     sf_query_bind(&query, values);
     return query;
 }
@@ -86,7 +121,10 @@ void sf_query_bind(sf_query *query, const sf_value *values) {
 
 bool sf_query_next(sf_query *query) {
     if (!query->ok) return false;
-    int code = sqlite3_step(query->row);
+    int64_t since_ns = 0;
+    int code;
+    do code = sqlite3_step(query->row);
+    while (code == SQLITE_READONLY && waits_for_commit(query->database, &since_ns));
     if (code != SQLITE_ROW && code != SQLITE_DONE) check(query, code);
     return code == SQLITE_ROW;
 }
@@ -158,8 +196,4 @@ bool sf_sql_end(sf_database *database, bool ok, sf_error *error) {
     if (ok && sf_sql_run(database, "COMMIT", NULL, error)) return true;
     sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
     return false;
-}
-
-char *sf_sql_file_name(const char *path) {
-    return sf_format("%s%s", path[0] == '/' ? "" : "./", path);
 }

@@ -9,12 +9,21 @@
 struct sf_database {
     sqlite3 *connection;
     char *path;
+    char *snapshot; // the path of what is read in its place, while it is being opened
     int64_t lock_wait_ns, waiting_since_ns;
-    int format; // the file's; 0 until it is known to be a run database
+    int format;       // the file's; 0 until it is known to be a run database
+    bool locked;      // the last failure was a lock that another holds
+    bool lacks_locks; // the file system refused one
 };
 
+// Whether the connection's last error came from a file system that has no locks.
+bool sf_sql_lacks_locks(const sf_database *database);
+
+// Whether it came from a journal that seems to have no writer, which a reader may not roll back.
+bool sf_sql_needs_recovery(const sf_database *database);
+
 // Explains the connection's last error, and gives false.
-bool sf_sql_fail(const sf_database *database, sf_error *error);
+bool sf_sql_fail(sf_database *database, sf_error *error);
 
 // The value of ?1, ?2 and so on. NULL text and NAN are stored as NULL.
 typedef struct sf_value {
@@ -91,8 +100,5 @@ bool sf_sql_begin(sf_database *database, sf_error *error);
 
 // Commits if `ok`, else rolls back. Gives whether it committed.
 bool sf_sql_end(sf_database *database, bool ok, sf_error *error);
-
-// `path` in a form that SQLite cannot take for a URI or for ":memory:". The caller frees it.
-char *sf_sql_file_name(const char *path);
 
 #endif

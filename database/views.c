@@ -34,7 +34,7 @@ const sf_schema_view sf_schema_views[] = {
      "SELECT run, m.name AS model, profile, p.name AS profile_name, stage,\n"
      " CASE kind WHEN 0 THEN 'kernel' WHEN 1 THEN 'copy' ELSE 'memset' END AS kind,\n"
      " s.name AS name, duration_ns, blocks, threads, registers, shared_bytes, block_ns, bytes,\n"
-     " batch_size"
+     " batch_size, confined"
      " FROM model_rows m JOIN profile_rows p USING(run, model) JOIN stage_rows s USING(content)\n"
      " WHERE" FINISHED},
 

@@ -141,15 +141,17 @@ static char *output_option(const char *folder, const char *file) {
 }
 
 // With --parsable, a line holds "ID" or "ID;CLUSTER". Any others are sbatch's remarks.
-static int64_t read_answer(char *answer, const sf_warnings *warnings) {
+static int64_t read_answer(const submission *s, char *answer) {
     int64_t id = 0;
     for (char *line; (line = strsep(&answer, "\n"));) {
         char *end;
         int64_t number = strtoll(line, &end, 10);
-        if (end > line && (!*end || *end == ';'))
+        if (end > line && (!*end || *end == ';')) {
             id = number;
-        else if (*line)
-            sf_warn(warnings, "%s", line);
+            if (*end) snprintf(s->jobs->cluster, sizeof s->jobs->cluster, "%s", sf_trim(end + 1));
+        } else if (*line) {
+            sf_warn(s->warnings, "%s", line);
+        }
     }
     return id;
 }
@@ -177,7 +179,7 @@ static bool call_sbatch(const submission *s, const char *const *command, int64_t
     int status;
     if (!sf_spawn(command, answer, sizeof answer, &status, error))
         return sf_fail(error, "%s; without Slurm, use --shard and `sofrito merge`", error->message);
-    *id = read_answer(answer, s->warnings);
+    *id = read_answer(s, answer);
     if (*id == 0) return sf_fail(error, "sbatch refused the job; check the options of --slurm");
     return status == 0 || sf_fail(error,
                                   "the sweep lacks runs; see the logs in %s, then submit it "
@@ -188,7 +190,7 @@ static bool call_sbatch(const submission *s, const char *const *command, int64_t
 static bool submit(const submission *s, batch_job job, int64_t *id, sf_error *error) {
     char *script = sf_format("%s/%s", s->jobs->folder, job.script);
     char *output = output_option(s->jobs->folder, job.log);
-    const char *command[MOST_OPTIONS + 8] = {"sbatch", "--parsable", job.name, output};
+    const char *command[MOST_OPTIONS + 9] = {"sbatch", "--parsable", job.name, output};
     size_t count = 4;
     for (size_t i = 0; i < s->option_count;) {
         size_t skipped = job.without_gpus ? gpu_words(s->options[i]) : 0;
@@ -197,6 +199,11 @@ static bool submit(const submission *s, batch_job job, int64_t *id, sf_error *er
     }
     for (size_t i = 0; i < SF_COUNT(job.options) && job.options[i]; i++)
         command[count++] = job.options[i];
+    // Of several clusters, sbatch chose one for the shards, and their id means nothing elsewhere.
+    // The last of an option wins.
+    char cluster[sizeof s->jobs->cluster + 16];
+    snprintf(cluster, sizeof cluster, "--clusters=%s", s->jobs->cluster);
+    if (*s->jobs->cluster) command[count++] = cluster;
     command[count] = script;
     bool ok = script && output ? write_script(s, script, job.print_body, error) &&
                                      call_sbatch(s, command, id, error)

@@ -21,6 +21,7 @@ typedef struct sf_slurm_request {
 
 typedef struct sf_slurm_jobs {
     int64_t array, merge; // Slurm's ids
+    char cluster[128];    // that they belong to, if sbatch named one; else ""
     int32_t shards;
     bool waited;
     char *folder; // the caller frees it, after a failure too

@@ -66,6 +66,16 @@ def test_the_merge_asks_for_gpus_only_where_it_must(sofrito, monkeypatch, needs_
     assert f"-p big {gpus if needs_gpus else ''}-t 5" in merge
 
 
+def test_the_merge_goes_to_the_cluster_that_took_the_shards(sofrito, monkeypatch):
+    write(sofrito, "sbatch", '#!/bin/sh\necho "$*" >> accepted\necho "7;dusk"\n')
+    (sofrito.folder / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(sofrito.folder))
+    sofrito(*SWEEP, "--slurm=--clusters=dawn,dusk")
+    _, merge = (sofrito.folder / "accepted").read_text().splitlines()
+    assert "--dependency=afterany:7 " in merge
+    assert [word for word in merge.split() if "clusters" in word][-1] == "--clusters=dusk"
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -1,3 +1,4 @@
+#include "database/jobs.h"
 #include "database/recorded.h"
 #include "database/ring.h"
 #include "tests/support/stored_runs.h"
@@ -84,9 +85,36 @@ static void run_that_fails_stays_out_of_the_views(void **state) {
     assert_rows(path, "SELECT id, failure FROM partial_runs", "1|interrupted");
 }
 
-static void *unlock_soon(void *connection) {
-    usleep(700000);
-    sqlite3_close(connection);
+static sqlite3 *start_slow_reader(const char *path) {
+    sqlite3 *reader;
+    require(sqlite3_open(path, &reader) == SQLITE_OK);
+    require(sqlite3_exec(reader, "BEGIN; SELECT * FROM run_rows", NULL, NULL, NULL) == SQLITE_OK);
+    return reader;
+}
+
+static void events_wait_in_order_while_a_reader_holds_the_file(void **state) {
+    (void)state;
+    const char *path = scratch_path("slow.db");
+    sf_run_header header = plain_header();
+    setenv("SOFRITO_LOCK_WAIT", "1ms", 1);
+    sf_run_log *log = open_log(path, &header, false);
+    unsetenv("SOFRITO_LOCK_WAIT");
+    sqlite3 *reader = start_slow_reader(path);
+    for (int64_t i = 0; i < 80000; i++)
+        put_event(log, (sf_event){SF_EVENT_COUNTER, .counter = {i, 1, "c"}});
+    sqlite3_close(reader);
+    finish(log);
+    assert_rows(path, "SELECT count(*), sum(position = time_ns) FROM counter_rows", "80000|80000");
+}
+
+enum { HELD_EVENTS = SF_LOG_BACKLOG_EVENTS + SF_RING_EVENTS };
+
+static atomic_bool is_full;
+
+static void *end_reader_when_full(void *reader) {
+    while (!atomic_load(&is_full)) usleep(10000);
+    usleep(200000);
+    sqlite3_close(reader);
     return NULL;
 }
 
@@ -95,19 +123,41 @@ static void full_ring_stalls_and_drops_nothing(void **state) {
     const char *path = scratch_path("ring.db");
     sf_run_header header = plain_header();
     sf_run_log *log = open_log(path, &header, true);
-    sqlite3 *other;
-    pthread_t unlocker;
-    require(sqlite3_open(path, &other) == SQLITE_OK);
-    require(sqlite3_exec(other, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK);
-    require(pthread_create(&unlocker, NULL, unlock_soon, other) == 0);
-    _Static_assert(SF_RING_EVENTS < 300000, "the events below must overflow the ring");
-    for (int64_t i = 0; i < 400000; i++)
+    pthread_t ender;
+    require(pthread_create(&ender, NULL, end_reader_when_full, start_slow_reader(path)) == 0);
+    for (int64_t i = 0; i < HELD_EVENTS + 1000; i++) {
+        atomic_store(&is_full, i >= HELD_EVENTS);
         put_event(log, (sf_event){SF_EVENT_KERNEL, .kernel = {i, 0, 0, i, 2 * i}});
+    }
     assert_true(sf_run_log_stalled_ns(log) > 0);
-    pthread_join(unlocker, NULL);
+    pthread_join(ender, NULL);
     finish(log);
     assert_rows(path, "SELECT count(*), max(job), sum(end_ns = 2 * job) FROM kernels",
-                "400000|399999|400000");
+                "1311720|1311719|1311720");
+}
+
+static bool expect_job(void *context, const sf_job_row *job, sf_error *error) {
+    int64_t *next = context;
+    return job->job == (*next)++ || sf_fail(error, "a job is out of order");
+}
+
+static void jobs_are_visited_once_each_across_locks(void **state) {
+    (void)state;
+    const char *path = scratch_path("many.db");
+    sf_run_header header = plain_header();
+    sf_run_log *log = open_log(path, &header, false);
+    put_jobs(log, 70000);
+    finish(log);
+    sf_error error;
+    sf_stored_run run;
+    int64_t next = 5;
+    sf_database *database = sf_database_open(path, SF_DATABASE_READ, &error);
+    require_ok(database && sf_stored_run_read(database, 1, &run, &error) &&
+                   sf_jobs_visit(database, &run, next, expect_job, &next, &error),
+               error);
+    assert_int_equal(next, 70000);
+    sf_stored_run_free(&run);
+    sf_database_close(database);
 }
 
 static void running_log_can_be_read(void **state) {
@@ -147,7 +197,8 @@ static void log_held_to_a_size_keeps_its_newest_jobs_and_other_runs(void **state
 static void recorded_run_gives_median_durations_and_whole_block_traces(void **state) {
     (void)state;
     const char *path = scratch_path("recorded.db");
-    sf_stage stages[] = {{SF_KERNEL, "a", 999, .blocks = 2, .threads = 64},
+    const sf_confined_times confined = {2, {{64, false, 1500}, {64, true, 1800}}};
+    sf_stage stages[] = {{SF_KERNEL, "a", 999, .blocks = 2, .threads = 64, .confined = &confined},
                          {SF_COPY, "b", 77, .direction = SF_DEVICE_TO_HOST, .bytes = 4096}};
     sf_profile given = {stages, 2};
     sf_run_model models[] = {{"other", 1, &given, NULL, 1}, {"net", 1, &given, NULL, 1}};
@@ -174,6 +225,11 @@ static void recorded_run_gives_median_durations_and_whole_block_traces(void **st
     assert_string_equal(profile.recorded_on, "NVIDIA H200");
     assert_int_equal(profile.stages[0].duration_ns, 120);
     assert_memory_equal(profile.stages[0].block_trace_ns, ((int64_t[]){11, 12}), 16);
+    const sf_confined_times *read = profile.stages[0].confined;
+    require(read && read->count == 2 && !profile.stages[1].confined);
+    assert_true(read->items[0].sms == 64 && !read->items[0].beside_copy &&
+                read->items[1].beside_copy);
+    assert_int_equal(read->items[1].duration_ns, 1800);
     assert_int_equal(profile.stages[1].duration_ns, 77);
     assert_int_equal(profile.stages[1].direction, SF_DEVICE_TO_HOST);
     sf_profile_free(&profile);
@@ -222,6 +278,8 @@ int main(void) {
         cmocka_unit_test(batches_has_a_row_for_each_that_started),
         cmocka_unit_test(recorded_run_gives_each_of_its_batch_sizes),
         cmocka_unit_test(run_that_fails_stays_out_of_the_views),
+        cmocka_unit_test(events_wait_in_order_while_a_reader_holds_the_file),
+        cmocka_unit_test(jobs_are_visited_once_each_across_locks),
         cmocka_unit_test(full_ring_stalls_and_drops_nothing),
         cmocka_unit_test(running_log_can_be_read),
         cmocka_unit_test(log_held_to_a_size_keeps_its_newest_jobs_and_other_runs),
