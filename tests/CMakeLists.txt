@@ -40,6 +40,7 @@ foreach(test IN LISTS tests)
                        ENVIRONMENT "SOFRITO=$<TARGET_FILE:sofrito>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+include(released/programs.cmake)
 if(CUDAToolkit_FOUND)
   include(gpu/plugins.cmake)
   include(gpu_backend/fakes.cmake)
