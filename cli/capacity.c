@@ -58,15 +58,22 @@ static void add_row(sf_table *table, const sf_settings *vary, const sf_run_reque
     if (cell->failed || found.rate == 0) {
         sf_table_cell(table, "%s", cell->failed ? "failed" : "none");
         sf_table_cell(table, "-");
-    } else if (!found.limited_by) {
-        sf_table_cell(table, "any");
-        sf_table_cell(table, "-");
     } else {
         sf_table_cell(table, "%.10g", found.rate);
         sf_table_cell(table, "%.10g to %.10g", found.low, found.high);
     }
     sf_table_cell(table, "%s", found.limited_by && !cell->failed ? found.limited_by : "-");
     sf_table_real(table, jobs_of(found), 0);
+}
+
+static bool print_doubts(const sf_capacity_plan *plan, sf_error *error) {
+    sf_settings all = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < plan->grid->count; i++)
+        ok = sf_settings_put_all(&all, &plan->cells[i].doubts, error);
+    for (size_t i = 0; i < all.count; i++) printf("in doubt: %s\n", all.items[i].key);
+    sf_settings_free(&all);
+    return ok;
 }
 
 static bool print_table(const sf_capacity_plan *plan, const sf_settings *vary, sf_error *error) {
@@ -82,7 +89,7 @@ static bool print_table(const sf_capacity_plan *plan, const sf_settings *vary, s
     if (!sf_table_print(&table, stdout, error)) return false;
     if (plan->grid->cells[0].request.backend == SF_BACKEND_SIM)
         puts("an interval leaves out the simulator's error; `run --slo` allows for it");
-    return true;
+    return print_doubts(plan, error);
 }
 
 static void write_cell(sf_json *json, const sf_run_request *request, const sf_cell_search *cell,
@@ -101,6 +108,10 @@ static void write_cell(sf_json *json, const sf_run_request *request, const sf_ce
     sf_json_text(json, "limited_by", found.limited_by);
     sf_json_real(json, "jobs", jobs_of(found));
     sf_json_integer(json, "seeds", seeds);
+    sf_json_array(json, "doubts");
+    for (size_t i = 0; i < cell->doubts.count; i++)
+        sf_json_text(json, NULL, cell->doubts.items[i].key);
+    sf_json_array_end(json);
     sf_json_object_end(json);
 }
 

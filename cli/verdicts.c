@@ -131,7 +131,7 @@ bool sf_verdicts_print(FILE *out, const sf_verdicts *verdicts, sf_error *error) 
     return true;
 }
 
-void sf_doubts_member(sf_json *json, const sf_doubts *doubts) {
+static void put_doubts(sf_json *json, const sf_doubts *doubts) {
     sf_json_array(json, "doubts");
     for (size_t i = 0; i < doubts->count; i++) sf_json_text(json, NULL, doubts->items[i]);
     sf_json_array_end(json);
@@ -167,7 +167,7 @@ static void put_verdict(sf_json *json, const sf_objective *objective, const sf_v
 void sf_verdicts_members(sf_json *json, const sf_verdicts *verdicts) {
     if (verdicts->objectives->count == 0) return;
     sf_json_text(json, "verdict", sf_answer_name(verdicts->answer));
-    sf_doubts_member(json, &verdicts->items->doubts);
+    put_doubts(json, &verdicts->items->doubts);
     sf_json_array(json, "objectives");
     for (size_t i = 0; i < verdicts->objectives->count; i++)
         put_verdict(json, &verdicts->objectives->items[i], &verdicts->items[i]);

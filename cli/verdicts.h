@@ -18,8 +18,6 @@ bool sf_verdicts_reach(sf_verdicts *verdicts, sf_database *database, sf_error *e
 // Says why the run can give no verdict, if it cannot.
 void sf_doubts_print(FILE *out, const sf_doubts *doubts);
 
-void sf_doubts_member(sf_json *json, const sf_doubts *doubts);
-
 bool sf_verdicts_print(FILE *out, const sf_verdicts *verdicts, sf_error *error);
 
 // Writes members into the run's open object.

@@ -2,6 +2,8 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "database/jobs.h"
+#include "testbed/run/basis.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -44,6 +46,18 @@ static bool choose_jobs(const sf_objectives *objectives, const sf_setup *setup, 
     return true;
 }
 
+// The shared process has the rate if it is open. If not, the models' own open ones share it.
+static bool find_searched(const sf_workload *workload, bool **searched, sf_error *error) {
+    *searched = calloc((size_t)workload->model_count, sizeof **searched);
+    if (!*searched) return sf_no_memory(error);
+    bool shared = workload->arrivals.jobs != 0 && workload->arrivals.kind != SF_CLOSED;
+    for (int32_t i = 0; i < workload->model_count; i++) {
+        const sf_process *own = workload->models[i].arrivals;
+        (*searched)[i] = shared ? !own : own && own->kind != SF_CLOSED;
+    }
+    return true;
+}
+
 static bool prepare_cell(sf_capacity_plan *plan, sf_grid *grid, size_t index, sf_error *error) {
     const sf_cell *cell = &grid->cells[index];
     if (isnan(cell->rate))
@@ -59,7 +73,8 @@ static bool prepare_cell(sf_capacity_plan *plan, sf_grid *grid, size_t index, sf
     own->search.first_rate = isfinite(cell->rate) && cell->rate > 0 ? cell->rate : 1000;
     sf_setup setup;
     bool ok = sf_setup_load(&cell->request, &grid->inputs, &setup, NULL, error) &&
-              choose_jobs(plan->objectives, &setup, &own->chosen_jobs, error);
+              choose_jobs(plan->objectives, &setup, &own->chosen_jobs, error) &&
+              find_searched(&setup.workload, &own->searched, error);
     own->replays = replays_a_trace(&setup.workload);
     sf_setup_free(&setup);
     return ok;
@@ -101,7 +116,7 @@ static void judge_overload(const sf_summaries *runs, sf_probe *probe) {
                            : count > 0               ? SF_LIKELY_MET
                                                      : SF_SURELY_MET;
     if (standing >= SF_LIKELY_MISSED && probe->standing < SF_LIKELY_MISSED)
-        probe->cause = "overload";
+        probe->cause = SF_OVERLOAD;
     if (standing >= SF_LIKELY_MISSED) probe->excess = INFINITY;
     if (standing > probe->standing) probe->standing = standing;
 }
@@ -146,13 +161,52 @@ static bool judge_objective(const judge *j, const sf_objective *objective, const
     return true;
 }
 
+typedef struct output {
+    const bool *searched;
+    int64_t done, first_arrival_ns, last_finish_ns;
+} output;
+
+static bool count_job(void *context, const sf_job_row *job, sf_error *error) {
+    (void)error;
+    output *run = context;
+    if (!run->searched[job->model]) return true;
+    run->done += job->outcome == SF_OUTCOME_DONE;
+    run->first_arrival_ns = sf_min(run->first_arrival_ns, job->arrival_ns);
+    run->last_finish_ns = sf_max(run->last_finish_ns, job->finish_ns);
+    return true;
+}
+
+static bool measure_throughput(const judge *j, const bool *searched, const sf_summaries *runs,
+                               sf_probe *probe) {
+    double done = 0, span_ns = 0;
+    for (size_t i = 0; i < runs->count; i++) {
+        output run = {searched, .first_arrival_ns = SF_NEVER};
+        if (!sf_jobs_visit(j->database, &runs->items[i].run, 0, count_job, &run, j->error))
+            return false;
+        done += (double)run.done;
+        span_ns += (double)sf_max(run.last_finish_ns - run.first_arrival_ns, 1);
+    }
+    probe->throughput = done * SF_SECOND / span_ns;
+    return true;
+}
+
+// The first runs that have any speak for the search.
+static bool keep_doubts(const sf_stored_run *run, sf_settings *kept, sf_error *error) {
+    sf_doubts doubts = kept->count ? (sf_doubts){0} : sf_basis_of(run).doubts;
+    for (size_t i = 0; i < doubts.count; i++)
+        if (!sf_settings_put(kept, doubts.items[i], "", error)) return false;
+    return true;
+}
+
 static bool judge_rate(const judge *j, sf_cell_search *cell, double rate, const int64_t *ids,
                        size_t seeds) {
     for (size_t i = 0; i < seeds; i++) cell->failed |= ids[i] == 0;
     if (cell->failed) return true;
     sf_summaries runs = {0};
     sf_probe probe = {rate, .standing = SF_SURELY_MET};
-    bool ok = sf_summaries_add(&runs, j->database, ids, seeds, j->error);
+    bool ok = sf_summaries_add(&runs, j->database, ids, seeds, j->error) &&
+              measure_throughput(j, cell->searched, &runs, &probe) &&
+              keep_doubts(&runs.items->run, &cell->doubts, j->error);
     for (size_t i = 0; ok && i < j->objectives->count; i++)
         ok = judge_objective(j, &j->objectives->items[i], &runs, cell->replays, &probe);
     if (ok) judge_overload(&runs, &probe);
@@ -225,7 +279,10 @@ sf_capacity sf_cell_capacity(const sf_cell_search *cell) {
 }
 
 void sf_capacity_plan_free(sf_capacity_plan *plan) {
-    for (size_t i = 0; plan->cells && i < plan->grid->count; i++)
+    for (size_t i = 0; plan->cells && i < plan->grid->count; i++) {
         free(plan->cells[i].search.probes);
+        free(plan->cells[i].searched);
+        sf_settings_free(&plan->cells[i].doubts);
+    }
     free(plan->cells);
 }

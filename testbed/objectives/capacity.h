@@ -10,7 +10,9 @@
 typedef struct sf_cell_search {
     sf_search search;
     int64_t chosen_jobs; // for each run, so that the percentiles have enough; 0 leaves its length
+    bool *searched;      // by model: whether the rate applies to its jobs
     bool replays;        // a trace
+    sf_settings doubts;  // keys only; see testbed/run/basis.h
     bool failed;         // a run did, so the search has no result
 } sf_cell_search;
 

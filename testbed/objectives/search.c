@@ -33,15 +33,40 @@ static bracket bracket_before(const sf_search *search, size_t index) {
                      index < search->count ? search->probes[index].rate : INFINITY};
 }
 
+static double best_throughput(const sf_search *search, double up_to_rate) {
+    double best = 0;
+    for (size_t i = 0; i < search->count && search->probes[i].rate <= up_to_rate; i++)
+        best = fmax(best, search->probes[i].throughput);
+    return best;
+}
+
+// Whether the last doubling of the rate, which is rounded, left the throughput as it was.
+static bool has_peaked(const sf_search *search) {
+    double half = search->probes[search->count - 1].rate / 1.9;
+    return best_throughput(search, INFINITY) < tolerance * best_throughput(search, half);
+}
+
+static sf_standing standing_at(const sf_search *search, size_t index) {
+    const sf_probe *probe = &search->probes[index];
+    double best = best_throughput(search, INFINITY);
+    if (probe->rate <= best || probe->standing == SF_SURELY_MISSED) return probe->standing;
+    return probe->rate > tolerance * best && has_peaked(search) ? SF_SURELY_MISSED
+                                                                : SF_LIKELY_MISSED;
+}
+
+static bool lacks_only_throughput(const sf_search *search, size_t missed) {
+    return missed < search->count && search->probes[missed].standing <= SF_LIKELY_MET;
+}
+
 static size_t first_worse_than(const sf_search *search, sf_standing standing) {
     size_t index = 0;
-    while (index < search->count && search->probes[index].standing <= standing) index++;
+    while (index < search->count && standing_at(search, index) <= standing) index++;
     return index;
 }
 
 static size_t first_of_the_sure_misses(const sf_search *search) {
     size_t index = search->count;
-    while (index > 0 && search->probes[index - 1].standing == SF_SURELY_MISSED) index--;
+    while (index > 0 && standing_at(search, index - 1) == SF_SURELY_MISSED) index--;
     return index;
 }
 
@@ -69,7 +94,11 @@ static double split_end(bracket gap, double capacity) {
 
 static double next_exactly(const sf_search *search) {
     if (search->count == 0) return search->first_rate;
-    bracket limit = bracket_before(search, first_worse_than(search, SF_LIKELY_MET));
+    size_t missed = first_worse_than(search, SF_LIKELY_MET);
+    double top = search->probes[search->count - 1].rate;
+    if (lacks_only_throughput(search, missed) && !has_peaked(search) && top < highest_rate)
+        return 2 * top;
+    bracket limit = bracket_before(search, missed);
     if ((limit.below == 0 && is_out_of_reach(search)) || limit.below > highest_rate) return 0;
     double rate = split(limit, 2, tolerance);
     if (rate == 0)
@@ -92,7 +121,9 @@ sf_capacity sf_search_result(const sf_search *search) {
         .rate = bracket_before(search, missed).below,
         .low = bracket_before(search, first_worse_than(search, SF_SURELY_MET)).below,
         .high = bracket_before(search, first_of_the_sure_misses(search)).above,
-        .limited_by = missed < search->count ? search->probes[missed].cause : NULL,
+        .limited_by = lacks_only_throughput(search, missed) ? SF_OVERLOAD
+                      : missed < search->count              ? search->probes[missed].cause
+                                                            : NULL,
         .probe = missed > 0 ? &search->probes[missed - 1] : search->probes,
     };
 }

@@ -1,4 +1,7 @@
 // Chooses the rates to try in a search for the highest that meets some objectives. It runs nothing.
+//
+// A short run can meet a loose objective a little above the rate that the GPU sustains. So a rate
+// counts as missed, whatever its standing, unless some probe has had that throughput.
 #ifndef SF_TESTBED_OBJECTIVES_SEARCH_H
 #define SF_TESTBED_OBJECTIVES_SEARCH_H
 
@@ -6,6 +9,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define SF_OVERLOAD "overload"
 
 // "Surely" is with 95% confidence.
 typedef enum sf_standing {
@@ -17,10 +22,11 @@ typedef enum sf_standing {
 
 typedef struct sf_probe {
     double rate;
-    double load; // the rate times the mean time of a job alone
+    double load;       // the rate times the mean time of a job alone
+    double throughput; // of the jobs whose rate it is, from the first arrival to the last finish
     sf_standing standing;
     double excess;     // the worst objective's value over its limit; INFINITY if overloaded
-    const char *cause; // that objective, or "overload"
+    const char *cause; // that objective, or SF_OVERLOAD
 
     int64_t jobs;                         // in each run
     const struct sf_objective *unsettled; // one whose queue the runs were too short for, or NULL

@@ -57,10 +57,19 @@ def test_replays_of_one_trace_do_not_narrow_the_interval(sofrito, server):
     assert found["high"] / found["low"] > 1.07
 
 
-def test_a_lax_objective_is_limited_by_what_the_gpu_can_serve(sofrito, server):
-    [found] = sofrito.json(*server, "--slo=p50<1h")
+@pytest.mark.parametrize("key", ["jobs=1000", "arrivals=uniform", "sigma=2", "duration=300ms"])
+def test_a_lax_objective_is_limited_by_what_the_gpu_can_serve(sofrito, server, key):
+    [found] = sofrito.json(*server, "--slo=p50<1h", "--seeds=2", f"--set={key}")
     assert found["limited_by"] == "overload"
-    assert found["capacity"] == pytest.approx(1000, rel=0.06)
+    assert 970 <= found["capacity"] <= 1000
+
+
+def test_a_model_at_a_fixed_rate_leaves_the_others_the_rest_of_the_gpu(sofrito):
+    fixed = "[model f]\nblock_time = 1ms\narrivals = uniform\nrate = 400\npriority = 1\n"
+    text = f"[workload]\nrate = 300\njobs = 1000\n[model m]\nblock_time = 1ms\n{fixed}jobs = 900\n"
+    arguments = ("--policy=priority:slots=1", "--device=ideal", "--slo=p50<1h", "--seeds=2")
+    [found] = sofrito.json("capacity", write(sofrito, "two.ini", text), *arguments)
+    assert 580 <= found["capacity"] <= 600
 
 
 def test_an_objective_below_the_service_time_is_met_at_no_rate(sofrito, server):
@@ -68,9 +77,33 @@ def test_an_objective_below_the_service_time_is_met_at_no_rate(sofrito, server):
     assert column(sofrito, "SELECT count(DISTINCT rate) FROM runs")[0] <= 5
 
 
-def test_too_few_jobs_to_miss_an_objective_give_no_number(sofrito, server):
-    done = sofrito(*server, "--slo=max<1s", "--set=jobs=5", "--set=rate=1e11", "--seeds=2")
-    assert done.stdout.splitlines()[1].split()[:2] == ["fifo", "any"]
+def test_too_few_jobs_to_miss_an_objective_give_the_gpus_throughput(sofrito, server):
+    [found] = sofrito.json(*server, "--slo=max<1s", "--set=jobs=5", "--set=rate=1e5", "--seeds=2")
+    assert 970 <= found["capacity"] <= 1000
+
+
+def write_quiet_head(sofrito):
+    """A log of 100 requests a second for five seconds, then twenty times as many for as long."""
+    times_ms = [10 * i for i in range(500)] + [5000 + i / 2 for i in range(10000)]
+    write(sofrito, "log.csv", "arrival_ms\n" + "".join(f"{ms}\n" for ms in times_ms))
+    return [f"--set={key}" for key in ("arrivals=log.csv", "rate=", "jobs=")]
+
+
+@pytest.mark.parametrize("cut", ["duration=2s", "jobs=200"])
+@pytest.mark.parametrize("keys", ["", "rate=300", "rate=300 rescale=overlay", "overlay=1.2"])
+def test_a_log_that_is_cut_is_labelled_with_the_rate_that_is_played(sofrito, server, cut, keys):
+    flags = [*write_quiet_head(sofrito), *(f"--set={key}" for key in [cut, *keys.split()])]
+    run = sofrito.json("run", *server[1:], *flags)
+    [(jobs, span_ns)] = query(sofrito, "SELECT count(*), max(arrival_ns) FROM jobs")
+    assert run["rate"] == pytest.approx((jobs - 1) / span_ns * 1e9, rel=0.02)
+    assert "rate" not in keys or run["rate"] == 300
+
+
+@pytest.mark.parametrize("rescale", ["time", "overlay"])
+def test_a_log_that_is_cut_is_searched_at_the_rate_that_is_played(sofrito, server, rescale):
+    flags = [*write_quiet_head(sofrito), "--set=duration=400ms", f"--set=rescale={rescale}"]
+    [found] = sofrito.json(*server, *flags, "--slo=p50<1s", "--seeds=2")
+    assert 950 <= found["capacity"] <= 1000
 
 
 def test_a_models_own_arrivals_are_searched_too(sofrito):

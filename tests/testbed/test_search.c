@@ -14,7 +14,7 @@ static sf_probe probe_of(queue q, double rate, double noise) {
                            : excess < 1        ? SF_LIKELY_MET
                            : excess < q.blur   ? SF_LIKELY_MISSED
                                                : SF_SURELY_MISSED;
-    return (sf_probe){rate, rate / q.service, standing, excess, "mean"};
+    return (sf_probe){rate, rate / q.service, fmin(rate, q.service), standing, excess, "mean"};
 }
 
 // With a seed, each measurement is off by up to a fifth.
@@ -68,11 +68,35 @@ static void it_persists_with_a_limit_just_above_the_service_time(void **state) {
     assert_true(found.rate > 9.7 && found.rate <= 10);
 }
 
+// Short runs meet a loose objective at up to 1,500 jobs/s, and end a little after their arrivals.
+static void it_gives_no_rate_above_the_throughput_that_it_has_seen(void **state) {
+    (void)state;
+    for (int first_rate = 1; first_rate < 100000; first_rate *= 3) {
+        sf_search search = {first_rate};
+        for (double rate; (rate = sf_search_next(&search)) > 0;) {
+            require(search.count < 30);
+            sf_probe probe = {rate,
+                              rate / 1000,
+                              fmin(0.9 * rate, 1000),
+                              rate < 1500 ? SF_SURELY_MET : SF_SURELY_MISSED,
+                              rate / 1500,
+                              "mean"};
+            sf_error error;
+            require_ok(sf_search_add(&search, probe, &error), error);
+        }
+        sf_capacity found = sf_search_result(&search);
+        assert_true(found.rate >= 980 && found.rate <= 1000 && found.high < 1070);
+        assert_string_equal(found.limited_by, "overload");
+        free(search.probes);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_finds_the_capacity_of_a_known_queue_from_any_start),
         cmocka_unit_test(noise_neither_prolongs_it_nor_turns_the_interval_over),
         cmocka_unit_test(it_gives_up_soon_on_a_limit_below_the_service_time),
+        cmocka_unit_test(it_gives_no_rate_above_the_throughput_that_it_has_seen),
         cmocka_unit_test(it_persists_with_a_limit_just_above_the_service_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
