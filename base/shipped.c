@@ -47,9 +47,10 @@ static char *find_root(void) {
 char *sf_shipped_folder(const char *folder, sf_error *error) {
     char *root = find_root();
     char *path = root ? sf_format("%s/%s", root, folder) : NULL;
+    char *plain = path && is_folder(path) ? realpath(path, NULL) : NULL;
     free(root);
-    if (path && is_folder(path)) return path;
     free(path);
+    if (plain) return plain;
     sf_fail(error, "cannot find Sofrito's %s; set SOFRITO_DATA to its share/sofrito folder",
             folder);
     return NULL;

@@ -17,7 +17,8 @@ if(SOFRITO_WERROR)
   add_compile_options(-Werror)
 endif()
 if(SOFRITO_SANITIZE)
-  add_compile_options(-fsanitize=${SOFRITO_SANITIZE} -fno-sanitize-recover=all -g
+  # A report needs only line numbers, and the rest would add a quarter to the build's time.
+  add_compile_options(-fsanitize=${SOFRITO_SANITIZE} -fno-sanitize-recover=all -g1
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SOFRITO_SANITIZE})
 endif()

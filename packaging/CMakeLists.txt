@@ -8,10 +8,31 @@ install(TARGETS sofrito_library sofrito_client EXPORT sofrito
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/sofrito" TYPE INCLUDE)
 install(DIRECTORY "${SOFRITO_DATA_DIR}" DESTINATION share)
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs/" TYPE DOC PATTERN __pycache__ EXCLUDE)
-install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" TYPE DOC RENAME copyright)
 install(FILES completion.bash RENAME sofrito
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+
+# Only these kinds of file are taken, since trying the examples leaves others beside them.
+set(doc_kinds c csv cu ini md png py svg)
+list(TRANSFORM doc_kinds PREPEND "${PROJECT_SOURCE_DIR}/docs/*.")
+file(GLOB_RECURSE docs CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ${doc_kinds})
+list(APPEND docs README.md)
+list(TRANSFORM docs PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE doc_paths)
+set(doc_folder "${PROJECT_BINARY_DIR}/share/doc/sofrito")
+add_custom_command(OUTPUT "${doc_folder}/copyright"
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DFILES=${docs}"
+          "-DTARGET=${doc_folder}" -P "${CMAKE_CURRENT_SOURCE_DIR}/stage-docs.cmake"
+  DEPENDS ${doc_paths} stage-docs.cmake NOTICE "${PROJECT_SOURCE_DIR}/LICENSE" VERBATIM)
+add_custom_target(staged_docs DEPENDS "${doc_folder}/copyright")
+add_dependencies(sofrito staged_docs)
+add_dependencies(sofrito_library staged_docs)
+install(DIRECTORY "${doc_folder}" DESTINATION share/doc)
+install(DIRECTORY "${doc_folder}" DESTINATION sofrito/share/doc COMPONENT python EXCLUDE_FROM_ALL)
+
+# scripts/build-wheel names a folder with the notices of the libraries that the wheel will carry.
+if(SOFRITO_NOTICES)
+  install(DIRECTORY "${SOFRITO_NOTICES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/packaging"
+          COMPONENT python EXCLUDE_FROM_ALL)
+endif()
 
 set(manual "${CMAKE_CURRENT_BINARY_DIR}/sofrito.1")
 add_custom_command(OUTPUT "${manual}"

@@ -37,10 +37,11 @@ static bool run(const char *script, sf_error *error) {
     char said[2000];
     int status;
     if (!sf_spawn(command, said, sizeof said, &status, error))
-        return sf_fail(error,
-                       "%s; install it (apt install gnuplot-nox), or keep the script with "
-                       "`plot --keep` and draw it elsewhere",
-                       error->message);
+        return sf_fail(
+            error,
+            "%s; install it with `apt install gnuplot-nox` or, without root, with `conda install "
+            "-c conda-forge gnuplot`. Or keep the script with `plot --keep`, and draw it elsewhere",
+            error->message);
     return status == 0 ||
            sf_fail(error, "gnuplot failed; plots need version 5.4 or later, with cairo:\n%s",
                    sf_trim(said));

@@ -1,0 +1,31 @@
+#!/usr/bin/env python3
+"""check_files.py PREFIX: every link of an installed copy leads somewhere, and no file is a stray."""
+
+import re
+import sys
+from pathlib import Path
+
+PLACES = [
+    r"bin/sofrito",
+    r"(share/sofrito/)?include/sofrito/\w+\.h",
+    r"lib/(libsofrito(-client)?\.so[.\d]*|pkgconfig/[\w-]+\.pc|cmake/sofrito/[\w-]+\.cmake)",
+    r"share/sofrito/[\w/.-]+\.(c|csv|gz|ini|py)",
+    r"share/doc/sofrito/(copyright|[\w/.-]+\.(c|csv|cu|ini|md|png|py|svg))",
+    r"share/(bash-completion/completions/sofrito|man/man1/sofrito\.1)",
+]
+
+prefix = Path(sys.argv[1])
+faults = []
+for path in sorted(prefix.rglob("*")):
+    name = str(path.relative_to(prefix))
+    if not path.exists():
+        faults.append(f"{name} is a dead link")
+    elif path.is_dir():
+        faults += [] if any(path.iterdir()) else [f"{name} is empty"]
+    elif not any(re.fullmatch(place, name) for place in PLACES):
+        faults.append(f"{name} is a stray")
+    elif path.suffix == ".md":
+        prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", path.read_text())
+        links = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", prose)
+        faults += [f"{name} links to {to}" for to in links if not (path.parent / to).exists()]
+sys.exit("\n".join(faults) or None)
