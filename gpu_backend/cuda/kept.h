@@ -7,8 +7,8 @@
 
 typedef struct sf_kept {
     CUgraph graph;
-    sf_profile profile; // empty until it has been timed
-    bool confined;      // whether that was on parts of the GPU too
+    sf_profile profile;     // empty until it has been timed
+    bool confined;          // whether that was on parts of the GPU too
     sf_sliced_graph sliced; // by the last run, if that has ended
 } sf_kept;
 

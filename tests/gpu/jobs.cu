@@ -106,6 +106,23 @@ static void enqueue_every_kind(job *j, cudaStream_t stream) {
     launch_with(overlap, true, stream, affine, j->words, 1U, 5U, 5000U);
 }
 
+static __global__ void meet() {
+    cooperative_groups::this_grid().sync();
+}
+
+// A cooperative kernel with a block for every SM, and an attribute that came with CUDA 13.
+static void enqueue_wide(cudaStream_t stream) {
+    int sms, driver;
+    cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);
+    cudaDriverGetVersion(&driver);
+    cudaLaunchAttribute attributes[] = {{cudaLaunchAttributeCooperative},
+                                        {(cudaLaunchAttributeID)16}};
+    attributes[0].val.cooperative = attributes[1].val.cooperative = 1;
+    cudaLaunchConfig_t config = {(unsigned)sms, 1024,       0,
+                                 stream,        attributes, driver >= 13000 ? 2U : 1U};
+    cudaLaunchKernelEx(&config, meet);
+}
+
 static const char *failure(cudaError_t error) {
     return error ? cudaGetErrorString(error) : nullptr;
 }
@@ -130,6 +147,7 @@ static const char *enqueue(sf_plugin_replica *replica, cudaStream_t stream) {
     else
         obey<<<1, 1, 0, stream>>>(j->words);
     if (is("early")) leave_early<<<dim3(4, 2), dim3(32, 4), 0, stream>>>();
+    if (is("wide")) enqueue_wide(stream);
     if (is("callback")) cudaLaunchHostFunc(stream, free, nullptr);
     if (is("synchronise")) cudaStreamSynchronize(stream);
     return failure(cudaGetLastError());

@@ -11,6 +11,7 @@ function(test_plugin name source)
 endfunction()
 
 test_plugin(jobs "${CMAKE_CURRENT_LIST_DIR}/jobs.cu")
+test_plugin(rows "${CMAKE_CURRENT_LIST_DIR}/rows.cu")
 if(EXISTS "${SOFRITO_CUDA_INCLUDE}/cublas_v2.h")
   test_plugin(mlp "${PROJECT_SOURCE_DIR}/docs/examples/mlp.cu" -lcublas)
 endif()

@@ -3,6 +3,10 @@
 #include "base/units.h"
 #include "tests/support/gpu_fixture.h"
 
+#ifdef SF_HAVE_CUDA
+#include "gpu_backend/cuda/graph.h"
+#endif
+
 #include <string.h>
 #include <unistd.h>
 
@@ -55,12 +59,13 @@ static void run_side_by_side(gpu_fixture *fixture, data *jobs, int64_t first_job
     uint64_t seed = (uint64_t)first_job;
     for (int32_t i = 0; i < REPLICAS; i++) fill(&jobs[i], (uint64_t)(first_job + i));
     for (int32_t cut = 0; cut < fixture->programs[0].cut_count; cut++) {
-        int32_t shift = random_between(&seed, 0, 3) == 0 ? FIXTURE_STREAMS : 0;
+        int32_t priority = random_between(&seed, 0, 3) == 0;
         for (int32_t i = 0; i < REPLICAS; i++) {
             sf_launch launch = {.job = first_job + i,
                                 .cut = cut,
                                 .replica = i,
-                                .stream = i + shift,
+                                .stream =
+                                    fixture_stream(fixture->programs[0].partition, priority) + i,
                                 .payloads = (void *[]){&jobs[i].payload},
                                 .rows = 1};
             require_ok(fixture_launch(fixture, launch), fixture->error);
@@ -150,6 +155,45 @@ static void what_cannot_run_is_named_with_the_reason(void **state) {
     }
 }
 
+static void every_kind_of_node_runs_on_a_partition(void **state) {
+    gpu_fixture *fixture = *state;
+    for (int32_t grain = 1; grain <= STAGES; grain += STAGES - 1) {
+        require_ok(load(fixture, NULL, "every kind", REPLICAS, grain), fixture->error);
+        fixture->partitions[fixture->plan.partition_count++] = (sf_partition){"small", 0, 16};
+        fixture->programs[0].partition = 1;
+        check_results(fixture, pinned(REPLICAS * sizeof(data)));
+        fixture_close(fixture);
+    }
+}
+
+static void a_cooperative_kernel_that_outgrows_its_partition_is_named(void **state) {
+    gpu_fixture *fixture = *state;
+    require_ok(load(fixture, NULL, "wide", 1, 2), fixture->error);
+    fixture->partitions[fixture->plan.partition_count++] = (sf_partition){"small", 0, 16};
+    require_ok(fixture_start(fixture, SF_LOG_JOBS) && fixture_run_job(fixture, (sf_launch){0}),
+               fixture->error);
+    fixture->programs[0].partition = 1;
+    assert_false(fixture_start(fixture, SF_LOG_JOBS));
+    assert_contains(fixture->error.message,
+                    "partition \"small\": stage 1, kernel meet(): it is cooperative");
+}
+
+static void a_launch_attribute_is_kept_whatever_its_number(void **state) {
+#if defined(SF_HAVE_CUDA) && CUDA_VERSION >= 13000
+    gpu_fixture *fixture = *state;
+    require_ok(load(fixture, NULL, "wide", 1, 2), fixture->error);
+    void *source = sf_gpu_plugin_capture(fixture->plugins[0], 0)->replicas[0].graph;
+    sf_graph graph = {0};
+    require_ok(sf_graph_read(source, &graph, &fixture->error), fixture->error);
+    const sf_node *kernel = &graph.nodes[1];
+    assert_int_equal(kernel->attributes[kernel->attribute_count - 1].id, 16);
+    sf_graph_free(&graph);
+#else
+    (void)state;
+    skip();
+#endif
+}
+
 static void the_example_gives_the_same_bits_sliced_and_whole(void **state) {
     gpu_fixture *fixture = *state;
     if (access(built_plugin("mlp"), R_OK) != 0) skip();
@@ -193,6 +237,9 @@ int main(void) {
         fixture_test(real_stages_and_stand_ins_are_logged_on_one_clock),
         fixture_test(a_block_ends_with_its_last_thread),
         fixture_test(what_cannot_run_is_named_with_the_reason),
+        fixture_test(every_kind_of_node_runs_on_a_partition),
+        fixture_test(a_cooperative_kernel_that_outgrows_its_partition_is_named),
+        fixture_test(a_launch_attribute_is_kept_whatever_its_number),
         fixture_test(the_example_gives_the_same_bits_sliced_and_whole),
         fixture_test(the_watchdog_ends_a_run_that_is_stuck),
     };

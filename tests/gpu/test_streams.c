@@ -4,6 +4,7 @@
 #include "tests/support/gpu_fixture.h"
 
 #include <string.h>
+#include <unistd.h>
 
 // The second of two jobs that each fill the GPU twenty times over.
 static bool second_job_overtakes(gpu_fixture *fixture, int32_t stream) {
@@ -68,6 +69,18 @@ static void a_quiet_slice_completes_with_the_next(void **state) {
     assert_int_equal(fixture->completed, 2);
 }
 
+static void a_flush_completes_a_quiet_slice(void **state) {
+    gpu_fixture *fixture = *state;
+    add_short_jobs(fixture, NULL);
+    require_ok(fixture_launch(fixture, (sf_launch){.quiet = true}) &&
+                   fixture->backend->ops->flush(fixture->backend, 0, &fixture->error) &&
+                   fixture_wait(fixture, 0) &&
+                   fixture_launch(fixture, (sf_launch){.cut = 1, .quiet = true}) &&
+                   fixture_poll(fixture, fixture_now_ns(fixture) + SF_MS),
+               fixture->error);
+    assert_int_equal(fixture->completed, 1);
+}
+
 // With a write after each, 8 queues would run them in six rounds.
 static void lone_stand_ins_leave_their_queues_free(void **state) {
     gpu_fixture *fixture = *state;
@@ -114,15 +127,33 @@ static void a_run_ends_with_its_gates_closed(void **state) {
                fixture->error);
 }
 
+// A server with no jobs sleeps, and a closed gate would then hold up all who wait for the GPU.
+static void dropping_a_job_opens_its_gate(void **state) {
+    gpu_fixture *fixture = *state;
+    require_ok(fixture_open(fixture, "ahead=yes"), fixture->error);
+    sf_stage kernel = spinning(1, 32, 20 * SF_MS);
+    fixture_add(fixture, (sf_stage[]){kernel, kernel}, 2, 1, 1);
+    require_ok(fixture_start(fixture, SF_LOG_JOBS) && fixture_launch(fixture, (sf_launch){0}) &&
+                   fixture_poll(fixture, 0) &&
+                   fixture->backend->ops->abandon(fixture->backend, 0, 0, &fixture->error),
+               fixture->error);
+    alarm(10);
+    synchronize();
+    alarm(0);
+    assert_true(fixture_now_ns(fixture) > 40 * SF_MS);
+}
+
 int main(void) {
     if (!gpu_is_present()) return TEST_SKIPPED;
     const struct CMUnitTest tests[] = {
         fixture_test(a_slice_runs_at_its_streams_priority),
         fixture_test(every_signal_reports_a_streams_slices_in_order),
         fixture_test(a_quiet_slice_completes_with_the_next),
+        fixture_test(a_flush_completes_a_quiet_slice),
         fixture_test(lone_stand_ins_leave_their_queues_free),
         fixture_test(gates_do_not_deadlock_streams_that_share_queues),
         fixture_test(a_run_ends_with_its_gates_closed),
+        fixture_test(dropping_a_job_opens_its_gate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,25 +67,39 @@ void fixture_add(gpu_fixture *fixture, const sf_stage *stages, int32_t count, in
     add_program(fixture, "spins", replicas, grain);
 }
 
+bool fixture_add_sizes(gpu_fixture *fixture, const sf_gpu_plugin_config *config, int32_t grain) {
+    int32_t model = fixture->plan.program_count;
+    sf_gpu_plugin *plugin = fixture->plugins[model] = sf_gpu_plugin_open(config, &fixture->error);
+    for (int32_t i = 0; plugin && i < config->profile_count; i++) {
+        const sf_gpu_capture *capture = sf_gpu_plugin_capture(plugin, i);
+        if (!sf_gpu_profile(fixture->backend, capture->replicas[0].graph,
+                            &fixture->profiles[model + i], &fixture->error) ||
+            !sf_gpu_supply(fixture->backend, capture, &fixture->error))
+            return false;
+        add_program(fixture, config->model, config->replicas, grain);
+        sf_program *program = &fixture->programs[model + i];
+        program->model = model;
+        program->profile_index = i;
+        program->batch_size = config->batch_sizes ? config->batch_sizes[i] : 1;
+    }
+    return plugin;
+}
+
 bool fixture_add_plugin(gpu_fixture *fixture, const char *path, int32_t replicas, int32_t grain) {
-    int32_t index = fixture->plan.program_count;
-    fixture->plugins[index] =
-        sf_gpu_plugin_open(&(sf_gpu_plugin_config){path, "mine", replicas}, &fixture->error);
-    if (!fixture->plugins[index]) return false;
-    const sf_gpu_capture *capture = sf_gpu_plugin_capture(fixture->plugins[index], 0);
-    if (!sf_gpu_profile(fixture->backend, capture->replicas[0].graph, &fixture->profiles[index],
-                        &fixture->error) ||
-        !sf_gpu_supply(fixture->backend, capture, &fixture->error))
-        return false;
-    add_program(fixture, "mine", replicas, grain);
-    return true;
+    return fixture_add_sizes(fixture, &(sf_gpu_plugin_config){path, "mine", replicas, NULL, 1},
+                             grain);
 }
 
 bool fixture_start(gpu_fixture *fixture, sf_log_level level) {
-    static const sf_stream_group groups[FIXTURE_PRIORITIES] = {
-        {0, FIXTURE_STREAMS, 0}, {FIXTURE_STREAMS, FIXTURE_STREAMS, 1}};
-    fixture->plan = (sf_plan){fixture->programs, fixture->plan.program_count, groups,
-                              FIXTURE_PRIORITIES, .log_level = level};
+    sf_plan *plan = &fixture->plan;
+    plan->programs = fixture->programs;
+    plan->partitions = fixture->partitions;
+    plan->stream_groups = fixture->groups;
+    plan->stream_group_count = (plan->partition_count + 1) * FIXTURE_PRIORITIES;
+    plan->log_level = level;
+    for (int32_t i = 0; i < plan->stream_group_count; i++)
+        fixture->groups[i] = (sf_stream_group){i * FIXTURE_STREAMS, FIXTURE_STREAMS,
+                                               i % FIXTURE_PRIORITIES, i / FIXTURE_PRIORITIES};
     fixture->launched = fixture->completed = 0;
     return fixture->backend->ops->prepare(fixture->backend, &fixture->plan, &fixture->error) &&
            fixture->backend->ops->start(fixture->backend, (sf_event_sink){keep_row, fixture},
@@ -155,6 +169,13 @@ int fixture_tear_down(void **state) {
     fixture_close(*state);
     free(*state);
     return 0;
+}
+
+void synchronize(void) {
+#ifdef SF_HAVE_CUDA
+    sf_error error;
+    require_ok(sf_cuda_synchronize(&error), error);
+#endif
 }
 
 void *pinned(size_t bytes) {

@@ -11,6 +11,7 @@ enum {
     FIXTURE_CUTS = 64,
     FIXTURE_TICKETS = 8192,
     FIXTURE_PRIORITIES = 2,
+    FIXTURE_PARTITIONS = 2,
     FIXTURE_STREAMS = 48
 };
 
@@ -25,6 +26,8 @@ typedef struct gpu_fixture {
     sf_profile profiles[FIXTURE_PROGRAMS];
     sf_program programs[FIXTURE_PROGRAMS];
     sf_cut cuts[FIXTURE_PROGRAMS][FIXTURE_CUTS];
+    sf_partition partitions[FIXTURE_PARTITIONS]; // set `plan.partition_count` to use them
+    sf_stream_group groups[(FIXTURE_PARTITIONS + 1) * FIXTURE_PRIORITIES];
     sf_plan plan;
 
     sf_event *rows;
@@ -46,6 +49,14 @@ void fixture_add(gpu_fixture *fixture, const sf_stage *stages, int32_t count, in
 
 // Adds a program of real kernels.
 bool fixture_add_plugin(gpu_fixture *fixture, const char *path, int32_t replicas, int32_t grain);
+
+// Adds a program for each of a plug-in's batch sizes.
+bool fixture_add_sizes(gpu_fixture *fixture, const sf_gpu_plugin_config *config, int32_t grain);
+
+// The first of the streams with that partition and priority.
+static inline int32_t fixture_stream(int32_t partition, int32_t priority) {
+    return (partition * FIXTURE_PRIORITIES + priority) * FIXTURE_STREAMS;
+}
 
 bool fixture_start(gpu_fixture *fixture, sf_log_level level);
 
@@ -72,6 +83,9 @@ int fixture_set_up(void **state);
 int fixture_tear_down(void **state);
 #define fixture_test(function) \
     cmocka_unit_test_setup_teardown(function, fixture_set_up, fixture_tear_down)
+
+// Waits for all work on the GPU, without the backend.
+void synchronize(void);
 
 // Pinned memory, kept until the program exits.
 void *pinned(size_t bytes);
