@@ -1,7 +1,10 @@
 // What each way of signalling costs on the GPU at hand. Usage: signalling [DEVICE]
+#include "base/options.h"
 #include "base/units.h"
 #include "bench/job_alone.h"
 #include "gpu_backend/gpu.h"
+
+#include <string.h>
 
 enum { KERNELS = 100 };
 
@@ -10,15 +13,17 @@ static void add_kernels(sf_profile *profile, int count) {
     for (int i = 0; i < count; i++) must(sf_profile_add(profile, &kernel, &error));
 }
 
-static void measure(const sf_device *device, const char *option, sf_profile *one,
+static void measure(const sf_device *device, const char *const option[2], sf_profile *one,
                     sf_profile *chain) {
-    sf_settings options = {0};
-    must(sf_settings_parse(&options, option, &error));
-    sf_backend *gpu = sf_gpu_open(&(sf_gpu_config){device, 32, &options}, NULL, &error);
+    sf_gpu_choices choices;
+    must(sf_options_reset(sf_gpu_options, &choices, &error) &&
+         sf_option_set(sf_option_find(sf_gpu_options, option[0]), &choices, option[1], &error));
+    sf_backend *gpu = sf_gpu_open(&(sf_gpu_config){device, 32, &choices}, NULL, &error);
     must(gpu);
     latencies alone = time_jobs(gpu, device, "one", one, "fifo", 2000);
     double whole_us = time_jobs(gpu, device, "chain", chain, "fifo", 50).p50_us;
-    printf("%-20s %7.1f %7.1f", option, alone.p50_us - 10, alone.p99_us - 10);
+    printf("gpu.%s=%-*s %7.1f %7.1f", option[0], 15 - (int)strlen(option[0]), option[1],
+           alone.p50_us - 10, alone.p99_us - 10);
     const char *const policies[] = {"fifo:grain=kernel,depth=1", "fifo:grain=110us,depth=1",
                                     "fifo:grain=110us,depth=2"};
     for (size_t i = 0; i < SF_COUNT(policies); i++) {
@@ -27,7 +32,6 @@ static void measure(const sf_device *device, const char *option, sf_profile *one
     }
     putchar('\n');
     gpu->ops->close(gpu);
-    sf_settings_free(&options);
 }
 
 int main(int argc, char **argv) {
@@ -40,8 +44,8 @@ int main(int argc, char **argv) {
         "Microseconds beyond the work: a job of one 10 us kernel, and each cut in a chain of 100.\n"
         "                         one kernel    kernels, graphs of 10 kernels\n"
         "                         p50     p99    depth=1    depth=1    depth=2");
-    const char *const options[] = {"gpu.signal=flag", "gpu.signal=event", "gpu.signal=callback",
-                                   "gpu.ahead=yes"};
+    const char *const options[][2] = {
+        {"signal", "flag"}, {"signal", "event"}, {"signal", "callback"}, {"ahead", "yes"}};
     for (size_t i = 0; i < SF_COUNT(options); i++) measure(&device, options[i], &one, &chain);
     sf_profile_free(&one);
     sf_profile_free(&chain);

@@ -2,7 +2,6 @@
 #ifndef SF_GPU_BACKEND_GPU_H
 #define SF_GPU_BACKEND_GPU_H
 
-#include "base/settings.h"
 #include "policies/core/backend.h"
 
 enum { SF_SIGNAL_FLAG, SF_SIGNAL_EVENT, SF_SIGNAL_CALLBACK };
@@ -19,7 +18,6 @@ extern const sf_option sf_gpu_options[];
 typedef struct sf_gpu_config {
     const sf_device *device;       // outlives the backend
     int32_t connections;           // hardware queues; the driver fixes them once in a process
-    const sf_settings *options;    // values for sf_gpu_options, or NULL
     const sf_gpu_choices *choices; // or NULL for the defaults
 } sf_gpu_config;
 

@@ -1,9 +1,5 @@
-#include "gpu_backend/options.h"
-
-#include "base/options.h"
 #include "base/units.h"
-
-#include <string.h>
+#include "gpu_backend/gpu.h"
 
 static const char *const signals[] = {"flag", "event", "callback", NULL};
 
@@ -21,21 +17,3 @@ const sf_option sf_gpu_options[] = {
               .max = 1e6 * SF_SECOND),
     {0},
 };
-
-static bool choose(const sf_setting *setting, sf_gpu_choices *choices, sf_error *error) {
-    const char *name = setting->key + (strncmp(setting->key, "gpu.", 4) == 0 ? 4 : 0);
-    const sf_option *option = sf_option_find(sf_gpu_options, name);
-    if (option) return sf_option_set(option, choices, setting->value, error);
-    sf_suggestion suggestion = {.typed = name};
-    sf_options_suggest(sf_gpu_options, &suggestion);
-    return sf_bad_input(error, "the GPU backend has no option \"%s\"%s", name, suggestion.text);
-}
-
-bool sf_gpu_choose(const sf_settings *options, sf_gpu_choices *choices, sf_error *error) {
-    if (!sf_options_reset(sf_gpu_options, choices, error)) return false;
-    for (size_t i = 0; options && i < options->count; i++)
-        if (!choose(&options->items[i], choices, error)) return false;
-    if (choices->ahead && choices->signal != SF_SIGNAL_FLAG)
-        return sf_bad_input(error, "gpu.ahead=yes needs gpu.signal=flag");
-    return true;
-}

@@ -1,5 +1,6 @@
 // The backend's operations, on top of its parts.
 #include "base/array.h"
+#include "base/options.h"
 #include "base/units.h"
 #include "gpu_backend/cuda/ahead.h"
 #include "gpu_backend/cuda/fault_watch.h"
@@ -8,7 +9,7 @@
 #include "gpu_backend/cuda/profile.h"
 #include "gpu_backend/cuda/timing.h"
 #include "gpu_backend/cuda/tracer.h"
-#include "gpu_backend/options.h"
+#include "gpu_backend/gpu.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -279,11 +280,16 @@ static void close_backend(sf_backend *backend) {
 static const sf_backend_ops ops = {prepare, start,         now_ns, launch, wait,
                                    finish,  close_backend, flush,  abandon};
 
+static bool choose(const sf_gpu_choices *given, sf_gpu_choices *choices, sf_error *error) {
+    if (!given) return sf_options_reset(sf_gpu_options, choices, error);
+    *choices = *given;
+    return !choices->ahead || choices->signal == SF_SIGNAL_FLAG ||
+           sf_bad_input(error, "gpu.ahead=yes needs gpu.signal=flag");
+}
+
 sf_backend *sf_gpu_open(const sf_gpu_config *config, const sf_warnings *warnings, sf_error *error) {
     sf_gpu_choices choices;
-    if (config->choices) choices = *config->choices;
-    if ((!config->choices && !sf_gpu_choose(config->options, &choices, error)) ||
-        !sf_cuda_start(config->connections, error))
+    if (!choose(config->choices, &choices, error) || !sf_cuda_start(config->connections, error))
         return NULL;
     gpu *g = calloc(1, sizeof *g);
     if (!g) {

@@ -1,7 +1,7 @@
 #include "gpu_backend/cuda/streams.h"
 
 #include "base/array.h"
-#include "gpu_backend/options.h"
+#include "gpu_backend/gpu.h"
 
 #include <stdlib.h>
 

@@ -37,6 +37,11 @@ AnyPath = str | os.PathLike[str]
 DEFAULT_REPLICAS = 8
 
 
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[\w./+:@-]+( [\w./+:@-]+)*", name):
+        raise ValueError(f"{name!r}: a name holds letters, digits, spaces and . _ - + / : @")
+
+
 def _source_of(module: Any) -> str:
     return f"{type(module).__module__}:{type(module).__qualname__}"
 
@@ -121,6 +126,7 @@ class Scheduler:
     keys: as for `--set`, such as {"device": "h100"}.
     database, experiment, log: where and how finely to log the run, for `sofrito report`.
     queue_size: how many jobs may be unfinished before `submit` waits.
+    partitions: the SMs of each, such as {"small": 16, "others": "rest"}, for a model's `partition`.
     """
 
     def __init__(
@@ -133,6 +139,7 @@ class Scheduler:
         experiment: str | None = None,
         log: Literal["jobs", "slices", "kernels", "blocks"] | None = None,
         queue_size: int = 4096,
+        partitions: Mapping[str, int | Literal["rest"]] | None = None,
     ) -> None:
         if not 1 <= queue_size <= 1 << 24:
             raise ValueError(f"queue_size must be from 1 to {1 << 24}")
@@ -146,6 +153,9 @@ class Scheduler:
         self._keys = {"connections": CONNECTIONS, **(keys or {})}
         if backend == "gpu" and "connections" not in (keys or {}):
             warn_if_too_late()
+        self._partitions = dict(partitions or {})
+        for name in self._partitions:
+            _check_name(name)
         self._models: dict[str, Model] = {}
         self._model_keys: dict[str, object] = {}
         self._lock = threading.Lock()
@@ -248,8 +258,7 @@ class Scheduler:
             raise Error("add every model before the scheduler starts, which its first job does")
         if name in self._models:
             raise ValueError(f'there is a model "{name}" already')
-        if not re.fullmatch(r"[\w./+:@-]+( [\w./+:@-]+)*", name):
-            raise ValueError(f"{name!r}: a name holds letters, digits, spaces and . _ - + / : @")
+        _check_name(name)
 
     def _register(
         self, name: str, captured: "Captured | None", keys: Mapping[str, object]
@@ -288,9 +297,11 @@ class Scheduler:
     def _open(self) -> Session:
         if not self._models:
             raise Error("add a model before the scheduler starts")
-        keys = {**self._model_keys, **self._keys}
+        sms = {f"{name}.sms": sms for name, sms in self._partitions.items()}
+        keys = {**sms, **self._model_keys, **self._keys}
         self._config.keys = strings([f"{key}={key_text(value)}" for key, value in keys.items()])
         sections = "".join(f"[model {name}]\n" for name in self._models)
+        sections += "".join(f"[partition {name}]\n" for name in self._partitions)
         with tempfile.TemporaryDirectory() as folder:
             workload = Path(folder, "scheduler.ini")
             workload.write_text("[workload]\narrivals = closed\n" + sections, encoding="utf-8")

@@ -36,7 +36,7 @@ static bool load(gpu_fixture *fixture, const char *option, const char *job, int3
 
 static void a_profile_has_the_graphs_stages_in_order(void **state) {
     gpu_fixture *fixture = *state;
-    require_ok(load(fixture, NULL, "every kind", 1, 1), fixture->error);
+    require_ok(load(fixture, "time_confined=yes", "every kind", 1, 1), fixture->error);
     const sf_stage *stages = fixture->profiles[0].stages;
     const char *const names[] = {"memcpy", "affine", "affine",  "add(",    "memset", "add(",
                                  "memcpy", "memcpy", "reverse", "cluster", "affine", "affine"};
@@ -168,7 +168,7 @@ static void every_kind_of_node_runs_on_a_partition(void **state) {
 
 static void a_cooperative_kernel_that_outgrows_its_partition_is_named(void **state) {
     gpu_fixture *fixture = *state;
-    require_ok(load(fixture, NULL, "wide", 1, 2), fixture->error);
+    require_ok(load(fixture, "time_confined=yes", "wide", 1, 2), fixture->error);
     fixture->partitions[fixture->plan.partition_count++] = (sf_partition){"small", 0, 16};
     require_ok(fixture_start(fixture, SF_LOG_JOBS) && fixture_run_job(fixture, (sf_launch){0}),
                fixture->error);

@@ -147,7 +147,7 @@ static void stand_ins_keep_to_their_models_partition(void **state) {
 // Its spinning kernel takes 5 µs for each wave of two blocks on an SM.
 static void a_profile_has_each_stages_time_on_parts_of_the_gpu(void **state) {
     gpu_fixture *fixture = *state;
-    require_ok(fixture_open(fixture, NULL), fixture->error);
+    require_ok(fixture_open(fixture, "time_confined=yes"), fixture->error);
     const sf_gpu_plugin_config config = {built_plugin("rows"), "mine", 1, (int32_t[]){512}, 1};
     require_ok(fixture_add_sizes(fixture, &config, 1), fixture->error);
     const sf_stage *spin = &fixture->profiles[0].stages[1], *work = spin + 1;

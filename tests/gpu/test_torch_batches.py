@@ -44,7 +44,7 @@ static void schedule(void *state, const sf_host *host, sf_order *order) {
 SF_POLICY(hopper, .defaults = "grain=200us,depth=1", .on_dispatch = count, .schedule = schedule,
           .chooses_partitions = true)
 """
-PARTITIONS = {"partition.small.sms": 32, "partition.others.sms": "rest"}
+PARTITIONS = {"small": 32, "others": "rest"}
 
 
 @functools.cache
@@ -62,12 +62,12 @@ def query(database, sql):
         return connection.execute(sql).fetchall()
 
 
-def serve(policy, database, keys=None):
+def serve(policy, database, **options):
     """Submits bursts of jobs, each with its own input. Gives them in the order of their numbers."""
     draws = random.Random(1)
     names = [draws.choice(NAMES) for _ in range(JOBS)]
     inputs = [model(name)[1]() for name in names]
-    with Scheduler(policy, keys=keys, database=database, log="slices") as scheduler:
+    with Scheduler(policy, database=database, log="slices", **options) as scheduler:
         models = {n: scheduler.add(n, model(n)[0], model(n)[1](), max_batch=8) for n in NAMES}
         scheduler.start()
         futures = []
@@ -117,15 +117,16 @@ def test_a_dropped_job_costs_the_rest_of_its_batch_nothing(tmp_path):
 
 def test_outputs_are_the_same_on_a_models_partition(tmp_path):
     database = tmp_path / "run.db"
-    keys = {**PARTITIONS, "bert.partition": "small", "resnet18.partition": "others"}
-    assert wrong_jobs(database, *serve("srpt", database, keys)) == []
+    keys = {"bert.partition": "small", "resnet18.partition": "others"}
+    assert wrong_jobs(database, *serve("srpt", database, keys=keys, partitions=PARTITIONS)) == []
     assert query(database, "SELECT count(DISTINCT partition) FROM slices") == [(2,)]
 
 
 def test_outputs_are_the_same_when_a_policy_moves_each_slice(tmp_path):
     (tmp_path / "hopper.c").write_text(HOPPER)
     database = tmp_path / "run.db"
-    assert wrong_jobs(database, *serve(str(tmp_path / "hopper.c"), database, PARTITIONS)) == []
+    jobs = serve(str(tmp_path / "hopper.c"), database, partitions=PARTITIONS)
+    assert wrong_jobs(database, *jobs) == []
     moved = "SELECT batch FROM slices GROUP BY batch HAVING count(DISTINCT partition) = 2"
     assert len(query(database, moved)) > 20
 

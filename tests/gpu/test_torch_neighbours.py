@@ -107,8 +107,7 @@ def test_a_compiled_model_runs_alone_and_in_batches(run):
 
         compiled = torch.compile(function)
         inputs = [torch.randn(1, 256, device="cuda") for _ in range(50)]
-        keys = {"partition.some.sms": 16}
-        with sofrito.Scheduler("srpt:grain=job", keys=keys) as scheduler:
+        with sofrito.Scheduler("srpt:grain=job", partitions={"some": 16}) as scheduler:
             alone = scheduler.add("alone", compiled, inputs[0], partition="some")
             batched = scheduler.add("batched", compiled, inputs[0], max_batch=4, batch_delay="5ms")
             futures = [(x, alone.submit(x), batched.submit(x)) for x in inputs]

@@ -1,6 +1,7 @@
 #include "tests/support/gpu_fixture.h"
 
 #include "base/array.h"
+#include "base/options.h"
 #include "gpu_backend/gpu.h"
 
 #ifdef SF_HAVE_CUDA
@@ -34,13 +35,22 @@ bool gpu_is_present(void) {
     return present;
 }
 
+static void choose(sf_gpu_choices *choices, const char *option) {
+    sf_error error;
+    require_ok(sf_options_reset(sf_gpu_options, choices, &error), error);
+    choices->time_confined = false;
+    char name[32], value[32];
+    if (option && sscanf(option, "%31[^=]=%31s", name, value) == 2)
+        require_ok(sf_option_set(sf_option_find(sf_gpu_options, name), choices, value, &error),
+                   error);
+}
+
 bool fixture_open(gpu_fixture *fixture, const char *option) {
-    sf_settings options = {0};
+    sf_gpu_choices choices;
+    choose(&choices, option);
     require_ok(sf_device_load("h200", &fixture->device, &fixture->error), fixture->error);
-    require_ok(!option || sf_settings_parse(&options, option, &fixture->error), fixture->error);
-    fixture->backend = sf_gpu_open(&(sf_gpu_config){&fixture->device, 8, &options},
+    fixture->backend = sf_gpu_open(&(sf_gpu_config){&fixture->device, 8, &choices},
                                    &(sf_warnings){keep_warning, fixture}, &fixture->error);
-    sf_settings_free(&options);
 #ifdef SF_HAVE_CUDA
     sf_cuda_card card;
     if (!fixture->backend || !sf_cuda_card_read(&card, &fixture->error)) return false;

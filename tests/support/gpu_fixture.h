@@ -40,7 +40,7 @@ typedef struct gpu_fixture {
 // Says why not, if there is none.
 bool gpu_is_present(void);
 
-// `option` is KEY=VALUE or NULL. There are 8 hardware queues.
+// `option` is KEY=VALUE or NULL. There are 8 hardware queues, and time_confined starts as no.
 bool fixture_open(gpu_fixture *fixture, const char *option);
 
 // Adds a program of stand-ins, cut every `grain` stages.
