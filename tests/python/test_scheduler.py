@@ -158,6 +158,22 @@ def test_a_dropped_job_and_a_stalled_policy_reach_the_caller(sofrito):
     assert "stalled" in str(future.exception(timeout=0))
 
 
+def test_a_dropped_job_costs_the_rest_of_its_batch_nothing(sofrito):
+    best = "sf_best(host, 0)"
+    decision = f"(sf_decision){{{best}->id == 0 && {best}->dispatched_ns ? SF_DROP : SF_DISPATCH, "
+    (policy := sofrito.folder / "drop.c").write_text(
+        POLICY.replace("DECISION", decision + f".job = {best}}}")
+    )
+    batching = {"max_batch": 4, "batch_sizes": [1, 4], "batch_delay": "1min"}
+    with simulated(str(policy), database=sofrito.folder / "run.db") as scheduler:
+        model = scheduler.add_profile("m", kernels=5, block_time="1ms", grain="kernel", **batching)
+        dropped, *others = [model.submit() for _ in range(4)]
+        pytest.raises(JobDropped, dropped.result, 60)
+        assert [future.result(60) for future in others] == [None] * 3
+    query = "SELECT finish_ns - start_ns FROM jobs WHERE outcome = 'done'"
+    assert rows(sofrito.folder / "run.db", query) == [(5_000_000,)] * 3
+
+
 def test_mistakes_are_explained():
     scheduler = simulated()
     model = scheduler.add_profile("m", "resnet18", priorty=1)

@@ -1,12 +1,7 @@
 """Batched models, served from the simulator."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from support.serving import eventually, submit
-
-from sofrito import JobDropped, Scheduler
 
 # Its one block for each job leaves a batch's time the same at every size.
 WORKLOAD = """
@@ -18,15 +13,6 @@ max_batch = 4
 batch_delay = 1min
 input = 1x8 float16
 output = 1x3
-"""
-
-DROPS_JOB_0 = """
-#include <sofrito/policy.h>
-static sf_decision pick(void *state, const sf_host *host) {
-    const sf_job *job = sf_best(host, 0);
-    return (sf_decision){job->id == 0 && job->dispatched_ns ? SF_DROP : SF_DISPATCH, .job = job};
-}
-SF_POLICY(drops, .summary = "drops the first job once it has started", .pick = pick)
 """
 
 OUTCOMES = "SELECT outcome, finish_ns - start_ns FROM jobs ORDER BY job"
@@ -63,18 +49,3 @@ def test_a_stopped_server_runs_a_batch_that_never_filled(serve):
         job = submit(client, "embed")
         assert server.stop()["done"] == 1
         assert job.wait(0)
-
-
-def test_a_dropped_job_costs_the_rest_of_its_batch_nothing(sofrito):
-    (policy := sofrito.folder / "drops.c").write_text(DROPS_JOB_0)
-    database = sofrito.folder / "run.db"
-    keys = {"device": "ideal"}
-    with Scheduler(str(policy), backend="sim", keys=keys, database=database) as scheduler:
-        model = scheduler.add_profile(
-            "embed", kernels=5, block_time="1ms", grain="kernel", max_batch=4, batch_delay="1min"
-        )
-        dropped, *others = [model.submit() for _ in range(4)]
-        pytest.raises(JobDropped, dropped.result, 20)
-        assert [future.result(20) for future in others] == [None] * 3
-    with closing(sqlite3.connect(database)) as rows:
-        assert rows.execute(OUTCOMES).fetchall()[1:] == [("done", 5_000_000)] * 3

@@ -128,12 +128,34 @@ static void every_admitted_job_is_collected_once_however_the_scheduler_stops(voi
     collect_from_threads(300, true);
 }
 
+static void a_job_goes_to_the_thread_that_awaits_it_or_is_collected_but_never_both(void **state) {
+    (void)state;
+    sf_scheduler *scheduler = open_scheduler(1);
+    for (uint64_t tag = 1; tag <= 300; tag++) {
+        sf_slot *slot;
+        require(sf_scheduler_submit_to(scheduler,
+                                       &(sf_submission){sizeof(sf_submission), .tag = tag},
+                                       &slot) == SF_ADMITTED);
+        sf_completion completion;
+        assert_false(sf_scheduler_await(scheduler, slot, tag + 1, SF_SECOND, &completion));
+        require(
+            sf_scheduler_await(scheduler, slot, tag, (int64_t)(tag % 30) * SF_US, &completion) ||
+            sf_scheduler_collect(scheduler, &completion));
+        assert_true(completion.tag == tag && completion.ending == SF_JOB_DONE);
+    }
+    sf_scheduler_stop(scheduler, false);
+    assert_false(sf_scheduler_collect(scheduler, &(sf_completion){0}));
+    sf_error error;
+    require_ok(sf_scheduler_close(scheduler, &error), error);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_queue_is_a_distinct_answer_until_a_job_is_collected),
         cmocka_unit_test(a_struct_of_a_later_release_is_accepted_while_its_new_members_are_zero),
         cmocka_unit_test(a_struct_of_an_earlier_release_gets_zero_for_the_members_that_it_lacks),
         cmocka_unit_test(every_admitted_job_is_collected_once_however_the_scheduler_stops),
+        cmocka_unit_test(a_job_goes_to_the_thread_that_awaits_it_or_is_collected_but_never_both),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
