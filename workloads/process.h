@@ -37,6 +37,8 @@ typedef struct sf_process {
     // 0.
     uint64_t unshifted_hash;
     double overlaid_rate;
+
+    double cut_rate; // what is played of a trace that is cut at its own times, with this seed; or 0
 } sf_process;
 
 // With no length of its own, it ends when the other processes do.

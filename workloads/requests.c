@@ -148,17 +148,38 @@ static bool rescale(const sf_loader *loader, const sf_section *section, sf_proce
     return overlay(section, "rate", process, copies, fmax(floor(1 / copies), 1), loader->error);
 }
 
+static void cut_to_duration(sf_process *process) {
+    while (span_ns(process) >= process->duration_ns) process->jobs--;
+}
+
+// A trace's head may be far quieter or busier than the whole, so only the requests that will be
+// played are brought to the rate.
+static void take_played(sf_process *process) {
+    if (process->duration_ns == SF_NEVER || isinf(process->rate)) return;
+    if (process->rescaling == SF_RESCALE_OVERLAY) {
+        cut_to_duration(process);
+        return;
+    }
+    int64_t all = process->jobs;
+    double filling = ceil(process->rate * (double)(process->duration_ns - 1) / 1e9);
+    process->jobs = (int64_t)fmin(fmax(filling, 1), (double)all);
+    while (process->jobs < all && span_ns(process) == 0) process->jobs++;
+}
+
 bool sf_requests_settle(const sf_loader *loader, const sf_section *section, sf_process *process,
                         int64_t jobs) {
     if (jobs != SF_ALL && jobs > process->jobs)
         sf_warn(loader->warnings, "jobs is %" PRId64 ", but the trace holds only %" PRId64, jobs,
                 process->jobs);
-    process->jobs = sf_min(process->jobs, jobs);
+    int64_t all = process->jobs;
+    process->jobs = sf_min(all, jobs);
     if (process->unshifted_hash)
         process->unshifted_hash = sf_hash_integer(process->unshifted_hash, process->jobs);
     bool rescaled = !isnan(process->rate);
+    if (rescaled) take_played(process);
     if (rescaled && !rescale(loader, section, process)) return false;
-    while (span_ns(process) >= process->duration_ns) process->jobs--;
+    cut_to_duration(process);
+    if (!rescaled && process->jobs < all) process->cut_rate = measured_rate(process);
     if (!rescaled) process->rate = sf_requests_rate(process);
     return true;
 }

@@ -158,6 +158,7 @@ static void choose_lengths(traffic *t) {
 
 static double rate_of(const sf_process *process) {
     if (process->kind == SF_CLOSED) return 0;
+    if (process->cut_rate > 0) return process->cut_rate;
     return process->trace && isnan(process->rate) ? sf_requests_rate(process) : process->rate;
 }
 
@@ -274,7 +275,9 @@ static bool load(traffic *t) {
         if (!settle(t, &t->sources[i])) return false;
     warn_of_early_ends(t);
     workload->closed = total_rate(t) == 0;
-    workload->rate = has_shared_rate || is_scaled ? workload->arrivals.rate : NAN;
+    workload->rate = has_shared_rate ? rate_of(&workload->arrivals)
+                     : is_scaled     ? workload->arrivals.rate
+                                     : NAN;
     if (isnan(workload->rate) && !workload->closed) workload->rate = total_rate(t);
     return settle_shares(t);
 }
