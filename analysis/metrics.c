@@ -1,19 +1,32 @@
 #include "analysis/metrics.h"
 
+#include "base/units.h"
+
 #include <math.h>
 #include <string.h>
 
 const char *sf_metric_name(sf_metric metric) {
     static const char *const names[] = {
-        "throughput", "mean",     "sd",   "p50",      "p90",    "p95",        "p99",     "max",
-        "slowdown",   "fairness", "jobs", "not done", "missed", "mean batch", "GPU busy"};
+        "throughput", "mean",     "sd",   "p50",      "p90",    "p95",        "p99",      "max",
+        "slowdown",   "fairness", "jobs", "not done", "missed", "mean batch", "GPU busy", "chosen"};
     return names[metric];
 }
 
-bool sf_latency_metric_parse(const char *name, sf_metric *metric, sf_error *error) {
-    for (*metric = SF_MEAN; *metric <= SF_MAX; ++*metric)
-        if (*metric != SF_SD && strcmp(name, sf_metric_name(*metric)) == 0) return true;
-    return sf_bad_input(error, "unknown metric \"%s\"; use mean, p50, p90, p95, p99 or max", name);
+sf_metric sf_latency_metric(const char *name) {
+    for (sf_metric metric = SF_MEAN; metric <= SF_MAX; metric++)
+        if (metric != SF_SD && strcmp(name, sf_metric_name(metric)) == 0) return metric;
+    return SF_CHOSEN;
+}
+
+bool sf_percentile_parse(const char *name, double *fraction, sf_error *error) {
+    double percent = 0;
+    if (name[0] != 'p' || !sf_parse_real(name + 1, &percent, error) || percent <= 0 ||
+        percent > 100)
+        return sf_bad_input(
+            error, "unknown metric \"%s\"; use mean, max, or a percentile such as p99 or p99.9",
+            name);
+    *fraction = percent / 100;
+    return true;
 }
 
 double sf_metric_value(const sf_summary *summary, const char *model, sf_metric metric) {
@@ -36,6 +49,7 @@ double sf_metric_value(const sf_summary *summary, const char *model, sf_metric m
     case SF_MISSED: return (double)stats->missed;
     case SF_MEAN_BATCH: return stats->mean_batch;
     case SF_GPU_BUSY: return stats->gpu_busy;
+    case SF_CHOSEN: return stats->chosen_ns / 1e3;
     }
     return NAN;
 }

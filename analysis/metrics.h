@@ -20,13 +20,17 @@ typedef enum sf_metric {
     SF_MISSED,
     SF_MEAN_BATCH,
     SF_GPU_BUSY,
+    SF_CHOSEN, // the stats' `chosen_ns`
 } sf_metric;
 
 // "throughput", "mean", "p99" and so on.
 const char *sf_metric_name(sf_metric metric);
 
-// Takes the name of a latency: mean, p50, p90, p95, p99 or max.
-bool sf_latency_metric_parse(const char *name, sf_metric *metric, sf_error *error);
+// The latency of this name that every summary has: mean, p50, p90, p95, p99 or max; else SF_CHOSEN.
+sf_metric sf_latency_metric(const char *name);
+
+// Takes a name such as "p99.9", and gives 0.999.
+bool sf_percentile_parse(const char *name, double *fraction, sf_error *error);
 
 // Of one model, or of all jobs if `model` is NULL. Times are in µs. NAN if there is no such model.
 double sf_metric_value(const sf_summary *summary, const char *model, sf_metric metric);

@@ -66,6 +66,9 @@ static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     if (job->outcome != SF_OUTCOME_DONE) return true;
 
     sums->last_finish_ns = sf_max(sums->last_finish_ns, job->finish_ns);
+    const sf_job_row *slowest = &summary->slowest;
+    if (job->finish_ns - job->arrival_ns >= slowest->finish_ns - slowest->arrival_ns)
+        summary->slowest = *job;
     sf_samples *samples = sums->samples[job->model];
     return sf_samples_add(&samples[LATENCY], (double)(job->finish_ns - job->arrival_ns), error) &&
            add_steps(samples, job, error);
@@ -101,12 +104,12 @@ static double ratio(double amount, double base) {
     return base > 0 ? amount / base : NAN;
 }
 
-static void conclude(sf_job_stats *stats, int64_t span_ns) {
+static void conclude(sf_job_stats *stats, int64_t span_ns, double sm_span_ns) {
     double done = (double)stats->done;
     stats->throughput = ratio(done * 1e9, (double)span_ns);
     stats->slowdown = ratio(stats->latency_ns.mean * done, stats->slowdown);
     stats->mean_batch = ratio((double)stats->batched, stats->mean_batch);
-    stats->gpu_busy = stats->batched ? ratio(stats->gpu_busy, (double)span_ns) : NAN;
+    stats->gpu_busy = ratio(stats->gpu_busy, sm_span_ns);
     stats->mean_wait_ns = ratio(stats->mean_wait_ns, (double)stats->started);
     stats->mean_replica_wait_ns = ratio(stats->mean_replica_wait_ns, (double)stats->started);
 }
@@ -132,9 +135,12 @@ static bool measure(sf_database *database, tally *sums, sf_error *error) {
     for (int series = 0; series < SERIES; series++)
         if (!describe_series(sums, series, error)) return false;
     int64_t span_ns = sums->last_finish_ns - sums->overload.span.first_arrival_ns;
-    conclude(&summary->all, span_ns);
+    // Kernels of different shapes can share an SM, so their estimates may add up to more than all.
+    double sm_span_ns = summary->all.batched ? fmax((double)span_ns, summary->all.gpu_busy) : NAN;
+    conclude(&summary->all, span_ns, sm_span_ns);
     if (summary->all.jobs > 0 && summary->all.done == 0) summary->all.throughput = 0;
-    for (int32_t i = 0; i < run->model_count; i++) conclude(&summary->models[i], span_ns);
+    for (int32_t i = 0; i < run->model_count; i++)
+        conclude(&summary->models[i], span_ns, sm_span_ns);
     summary->fairness = jains_index(summary->models, run->model_count);
     summary->overloaded = !run->closed && sf_is_overloaded(&sums->overload);
     return true;

@@ -20,6 +20,7 @@ typedef struct sf_job_stats {
     double mean_batch; // jobs that started, over the batches that they ran in
     double gpu_busy;   // the part of all SMs' time that their kernels fill, going by the profiles
     sf_distribution latency_ns;
+    double chosen_ns; // a statistic that a reader has measured apart, as analysis/percentile.h does
     // These two count only models that have jobs of several steps.
     sf_distribution first_step_ns; // from arrival
     sf_distribution step_ns;       // each job's mean over its later steps
@@ -31,6 +32,7 @@ typedef struct sf_summary {
     sf_job_stats *models; // in the order of `run.models`
     double fairness;      // Jain's index of the models' slowdowns
     int64_t last_outcome_ns;
+    sf_job_row slowest;                // of the jobs that were done, if any was
     bool overloaded;                   // see analysis/overload.h
     const struct sf_summary *baseline; // NULL unless analysis/baseline.h has paired it
 } sf_summary;

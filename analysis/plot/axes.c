@@ -40,7 +40,8 @@ static void widen(sf_axis *range, double value, double margin) {
     range->high = fmax(range->high, value + margin);
 }
 
-static void settle(sf_figure *figure, sf_axis *axis, const sf_axis *range, int most_tics) {
+static void follow_data(sf_axis *axis, const sf_axis *range) {
+    axis->follows = axis->low == axis->high;
     if (axis->low == axis->high && axis->log) {
         double room = fmax(pow(range->high / range->low, 0.05), 1.1);
         axis->low = range->low / room;
@@ -49,10 +50,30 @@ static void settle(sf_figure *figure, sf_axis *axis, const sf_axis *range, int m
         axis->low = 0;
         axis->high = range->high > 0 ? range->high * 1.05 : 1;
     }
-    if (axis->tic_count == 0) (axis->log ? add_log_tics : add_linear_tics)(figure, axis, most_tics);
 }
 
-bool sf_settle_axes(sf_figure *figure) {
+static bool settle(sf_figure *figure, sf_axis *axis, const sf_axis_range *asked, int most_tics,
+                   sf_error *error) {
+    if (asked->has_low) axis->low = asked->low;
+    if (asked->has_high) axis->high = asked->high;
+    if (axis->log && axis->low <= 0)
+        return sf_bad_input(error, "the axis of %s is logarithmic, so its range must start above 0",
+                            axis->label);
+    if (axis->low >= axis->high)
+        return sf_bad_input(error, "the axis of %s would run from %g to %g; give both its ends",
+                            axis->label, axis->low, axis->high);
+    if (axis->tic_count == 0) (axis->log ? add_log_tics : add_linear_tics)(figure, axis, most_tics);
+    return true;
+}
+
+bool sf_has_points(const sf_figure *figure) {
+    for (size_t i = 0; i < figure->series_count; i++)
+        if (figure->series[i].count) return true;
+    return false;
+}
+
+bool sf_settle_axes(sf_figure *figure, const sf_axis_range *asked_x, const sf_axis_range *asked_y,
+                    sf_error *error) {
     sf_axis x = {.low = INFINITY, .high = -INFINITY}, y = x;
     for (size_t i = 0; i < figure->series_count; i++) {
         for (size_t k = 0; k < figure->series[i].count; k++) {
@@ -61,8 +82,8 @@ bool sf_settle_axes(sf_figure *figure) {
             widen(&y, point->y, point->y_margin);
         }
     }
-    if (isinf(x.low)) return false;
-    settle(figure, &figure->x, &x, figure->panel_count > 1 ? 5 : 7);
-    settle(figure, &figure->y, &y, 7);
-    return true;
+    follow_data(&figure->x, &x);
+    follow_data(&figure->y, &y);
+    return settle(figure, &figure->x, asked_x, figure->panel_count > 1 ? 5 : 7, error) &&
+           settle(figure, &figure->y, asked_y, 7, error);
 }

@@ -48,7 +48,7 @@ static bool add_group(const sf_plot *plot, const sf_group *group, sf_figure *fig
         const char *name = run->models[i].name, *wanted = plot->options.model;
         if (!by_model[i].total || (wanted && strcmp(wanted, name) != 0)) continue;
         add_curve(plot, run, name, figure);
-        sf_histogram_plot(&by_model[i], 1e3, figure);
+        sf_histogram_plot(&by_model[i], 1e3, false, figure);
     }
     free(by_model);
     return ok;

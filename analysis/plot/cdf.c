@@ -35,15 +35,15 @@ static bool add_group(const sf_plot *plot, const sf_legend *legend, size_t index
     for (size_t view = 0; ok && view < sf_view_count(plot); view++) {
         sf_figure_series(figure, sf_view_panel(plot, view, figure), legend->labels[index],
                          legend->styles[index]);
-        sf_histogram_plot(&sums.histograms[view], 1e6, figure);
+        sf_histogram_plot(&sums.histograms[view], 1e6, figure->y.log, figure);
     }
     free(sums.histograms);
     return ok;
 }
 
-static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
+// On a logarithmic y axis, the curves are of the jobs beyond each latency.
+static bool draw(const sf_plot *plot, sf_figure *figure, sf_error *error) {
     figure->x = (sf_axis){"latency (ms)", .log = true};
-    figure->y = (sf_axis){"jobs done within it (%)", .high = 102};
     sf_legend legend = {0};
     bool ok = sf_check_curves(plot, error) &&
               sf_legend_make(plot->groups, SF_MARK_LINE, NULL, &legend, error) &&
@@ -54,4 +54,18 @@ static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
     return ok;
 }
 
-const sf_plot_kind sf_plot_cdf = {"cdf", "the distribution of latency", make, .takes_models = true};
+static bool make_cdf(const sf_plot *plot, sf_figure *figure, sf_error *error) {
+    figure->y = (sf_axis){"jobs done within it (%)", .high = 102};
+    return draw(plot, figure, error);
+}
+
+static bool make_tail(const sf_plot *plot, sf_figure *figure, sf_error *error) {
+    figure->y = (sf_axis){"jobs not done within it (%)", .log = true};
+    return draw(plot, figure, error);
+}
+
+const sf_plot_kind sf_plot_cdf = {"cdf", "the distribution of latency", make_cdf,
+                                  .takes_models = true};
+
+const sf_plot_kind sf_plot_tail = {"tail", "the tail of that distribution, on a logarithmic axis",
+                                   make_tail, .takes_models = true};

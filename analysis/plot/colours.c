@@ -1,5 +1,6 @@
 #include "analysis/plot/colours.h"
 
+#include "base/array.h"
 #include "base/hash.h"
 
 #include <string.h>
@@ -7,10 +8,11 @@
 static const struct {
     uint32_t colour;
     const char *policy;
-} palette[SF_COLOURS] = {
-    {0x0072b2, "srpt"},     {0xe69f00, "streams"},     {0x009e73, "kbk"},    {0xd55e00, "paella"},
-    {0xcc79a7, "priority"}, {0x56b4e9, "edf"},         {0x000000, "fifo"},   {0x999933, "sjf"},
-    {0x882255, "fair"},     {0x332288, "round-robin"}, {0x44aa99, "laxity"}, {0x888888, "mlfq"},
+} palette[] = {
+    {0x0072b2, "srpt"},       {0xe69f00, "streams"},     {0x009e73, "kbk"},    {0xd55e00, "paella"},
+    {0xcc79a7, "priority"},   {0x56b4e9, "edf"},         {0x000000, "fifo"},   {0x999933, "sjf"},
+    {0x882255, "fair"},       {0x332288, "round-robin"}, {0x44aa99, "laxity"}, {0x888888, "mlfq"},
+    {0xee3377, "least-work"},
 };
 
 // Other policies share the colours of those that are plotted least.
@@ -29,9 +31,9 @@ const char *sf_skip_folder(const char *spec) {
 sf_style sf_policy_style(sf_mark mark, const char *spec) {
     const char *name = sf_skip_folder(spec);
     size_t length = strcspn(name, ":");
-    for (size_t i = 0; i < SF_COLOURS; i++)
+    for (size_t i = 0; i < SF_COUNT(palette); i++)
         if (strlen(palette[i].policy) == length && memcmp(palette[i].policy, name, length) == 0)
-            return sf_nth_style(mark, i);
+            return (sf_style){mark, palette[i].colour, (int)(i + 2 * (i / SF_COLOURS))};
     uint64_t hash = sf_hash_bytes(SF_HASH_START, name, length);
     return sf_nth_style(mark, FIRST_SHARED + hash % (SF_COLOURS - FIRST_SHARED));
 }
@@ -44,6 +46,11 @@ static uint32_t blend(uint32_t colour, double amount) {
         result |= (uint32_t)(level + amount * (amount > 0 ? 255 - level : level)) << shift;
     }
     return result;
+}
+
+sf_style sf_pale(sf_style style, double strength) {
+    style.colour = blend(style.colour, 1 - strength);
+    return style;
 }
 
 sf_style sf_shade(sf_style style, size_t index, size_t count) {

@@ -45,6 +45,14 @@ void sf_figure_point(sf_figure *figure, sf_plot_point point) {
         figure->failed = true;
 }
 
+void sf_figure_noted_point(sf_figure *figure, sf_plot_point point, const char *note) {
+    if (figure->failed) return;
+    sf_plot_series *series = &figure->series[figure->series_count - 1];
+    size_t index = series->count;
+    sf_figure_point(figure, point);
+    if (series->count > index) series->points[index].note = copy_text(figure, note, true);
+}
+
 void sf_figure_tic(sf_figure *figure, sf_axis *axis, double value, const char *label) {
     char *copy =
         copy_text(figure, label, SF_RESERVE(axis->tics, axis->tic_capacity, axis->tic_count + 1));
@@ -63,12 +71,15 @@ static void free_axis(sf_axis *axis) {
 }
 
 void sf_figure_free(sf_figure *figure) {
+    free(figure->title);
+    free(figure->caption);
     free_axis(&figure->x);
     free_axis(&figure->y);
     for (size_t i = 0; i < figure->panel_count; i++) free(figure->panels[i]);
     free(figure->panels);
     for (size_t i = 0; i < figure->series_count; i++) {
         free(figure->series[i].label);
+        for (size_t k = 0; k < figure->series[i].count; k++) free(figure->series[i].points[k].note);
         free(figure->series[i].points);
     }
     free(figure->series);

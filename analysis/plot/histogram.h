@@ -14,8 +14,9 @@ typedef struct sf_histogram {
 
 void sf_histogram_add(sf_histogram *histogram, int64_t ns);
 
-// Adds to the last series the per cent of the times up to each time, which is in units of
-// `unit_ns`.
-void sf_histogram_plot(const sf_histogram *histogram, double unit_ns, sf_figure *figure);
+// Adds to the last series the per cent of the times up to each time, or with `beyond` past it.
+// Times are in units of `unit_ns`.
+void sf_histogram_plot(const sf_histogram *histogram, double unit_ns, bool beyond,
+                       sf_figure *figure);
 
 #endif

@@ -6,7 +6,8 @@
 #include "analysis/plot/plot.h"
 
 extern const sf_plot_kind sf_plot_latency_throughput, sf_plot_fairness, sf_plot_cdf,
-    sf_plot_timeline, sf_plot_queue, sf_plot_overhead, sf_plot_block_times, sf_plot_sim_vs_gpu;
+    sf_plot_timeline, sf_plot_queue, sf_plot_overhead, sf_plot_block_times, sf_plot_sim_vs_gpu,
+    sf_plot_mean_vs_p99, sf_plot_tail, sf_plot_slowest;
 
 enum { SF_MOST_CURVES = 32 };
 
@@ -21,17 +22,28 @@ int32_t *sf_views_of_models(const sf_plot *plot, const sf_stored_run *run, sf_er
 // The metric that was asked for, else `usual`.
 sf_metric sf_plot_metric(const sf_plot *plot, sf_metric usual);
 
+const char *sf_plot_metric_name(const sf_plot *plot, sf_metric metric);
+
+// Makes `axis` one of that metric, and gives the metric.
+sf_metric sf_latency_axis(const sf_plot *plot, sf_metric usual, sf_axis *axis);
+
+sf_estimate sf_estimate_ms(const sf_group *group, const char *model, sf_metric metric);
+
 // Fails if there are too many groups to give each a curve.
 bool sf_check_curves(const sf_plot *plot, sf_error *error);
 
-bool sf_is_threshold_key(const char *key);
+bool sf_is_load_key(const char *key);
 bool sf_is_not_execution(const sf_stored_run *run, const char *key);
 
 // The run's SPEC, less a file's folder unless only that tells it from another group's.
 const char *sf_short_spec(const sf_groups *groups, const sf_stored_run *run);
 
+// The run's SPEC and keys, as in sf_run_label, without `key`. The caller frees it.
+char *sf_label_without(const sf_groups *groups, const sf_stored_run *run, const char *key,
+                       sf_key_filter *wanted);
+
 // What to call each group's series, and how to draw it: in its policy's colour, in a shade of its
-// own among that policy's, and dashed if it is simulated.
+// own among that policy's, and dashed if it is simulated and others are live.
 typedef struct sf_legend {
     char **labels;
     sf_style *styles;
@@ -41,6 +53,10 @@ typedef struct sf_legend {
 // The labels have the keys that `wanted` accepts, as in sf_run_label. Free it after a failure too.
 bool sf_legend_make(const sf_groups *groups, sf_mark mark, sf_key_filter *wanted, sf_legend *legend,
                     sf_error *error);
+
+// Labels without `key`, so that the groups of one label make a curve along it.
+bool sf_legend_along(const sf_groups *groups, sf_mark mark, const char *key, sf_legend *legend,
+                     sf_error *error);
 
 // For the plots that have no points to mark.
 bool sf_legend_note_overloads(const sf_groups *groups, sf_legend *legend, sf_error *error);

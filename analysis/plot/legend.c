@@ -1,3 +1,4 @@
+#include "analysis/plot/key_axis.h"
 #include "analysis/plot/kinds.h"
 #include "base/text.h"
 
@@ -20,15 +21,39 @@ const char *sf_short_spec(const sf_groups *groups, const sf_stored_run *run) {
     return brief;
 }
 
+static char *spec_without(const char *spec, const char *key) {
+    for (const char *at = strchr(spec, ':'); key && at; at = strchr(at + 1, ',')) {
+        char name[256];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(at + 1, "=,"), at + 1);
+        if (!sf_is_same_key(name, key)) continue;
+        const char *rest = strchr(at + 1, ',');
+        return sf_format("%.*s%s", (int)(at - spec) + (rest != NULL), spec, rest ? rest + 1 : "");
+    }
+    return strdup(spec);
+}
+
+char *sf_label_without(const sf_groups *groups, const sf_stored_run *run, const char *key,
+                       sf_key_filter *wanted) {
+    sf_groups others = *groups;
+    others.keys = calloc(groups->key_count + 1, sizeof *others.keys);
+    others.key_count = 0;
+    for (size_t i = 0; others.keys && i < groups->key_count; i++)
+        if (!key || !sf_is_same_key(groups->keys[i], key))
+            others.keys[others.key_count++] = groups->keys[i];
+    char *spec = spec_without(sf_short_spec(groups, run), key);
+    char *label = spec && others.keys ? sf_run_label(spec, run, &others, wanted) : NULL;
+    free(spec);
+    free(others.keys);
+    return label;
+}
+
 // The label without "(sim)" or the like, which the dashes show.
 static bool is_same_variant(const sf_groups *groups, const sf_legend *legend, size_t i, size_t j) {
     if (strcmp(legend->labels[i], legend->labels[j]) == 0) return true;
     const sf_stored_run *a = sf_group_run(&groups->items[i]), *b = sf_group_run(&groups->items[j]);
     if (sf_is_live(a) == sf_is_live(b) || strcmp(a->policy, b->policy) != 0) return false;
     // The execution is the first key.
-    size_t spec = strlen(sf_short_spec(groups, a));
-    const char *first = strchr(legend->labels[i] + spec, ')'),
-               *second = strchr(legend->labels[j] + spec, ')');
+    const char *first = strchr(legend->labels[i], ')'), *second = strchr(legend->labels[j], ')');
     return first && second && strcmp(first, second) == 0;
 }
 
@@ -56,8 +81,8 @@ static void shade(const sf_groups *groups, sf_legend *legend, size_t *variants, 
         legend->styles[i] = sf_shade(legend->styles[i], variants[i], counts[i]);
 }
 
-bool sf_legend_make(const sf_groups *groups, sf_mark mark, sf_key_filter *wanted, sf_legend *legend,
-                    sf_error *error) {
+static bool make_legend(const sf_groups *groups, sf_mark mark, const char *without,
+                        sf_key_filter *wanted, sf_legend *legend, sf_error *error) {
     size_t count = groups->count;
     *legend =
         (sf_legend){calloc(count, sizeof *legend->labels), calloc(count, sizeof *legend->styles)};
@@ -67,13 +92,22 @@ bool sf_legend_make(const sf_groups *groups, sf_mark mark, sf_key_filter *wanted
         const sf_stored_run *run = sf_group_run(&groups->items[i]);
         legend->styles[i] = sf_policy_style(mark, run->policy);
         legend->styles[i].dashed = !sf_is_live(run);
-        legend->labels[legend->count++] =
-            sf_run_label(sf_short_spec(groups, run), run, groups, wanted);
+        legend->labels[legend->count++] = sf_label_without(groups, run, without, wanted);
         ok = legend->labels[i];
     }
     if (ok) shade(groups, legend, numbers, numbers + count);
     free(numbers);
     return ok || sf_no_memory(error);
+}
+
+bool sf_legend_make(const sf_groups *groups, sf_mark mark, sf_key_filter *wanted, sf_legend *legend,
+                    sf_error *error) {
+    return make_legend(groups, mark, NULL, wanted, legend, error);
+}
+
+bool sf_legend_along(const sf_groups *groups, sf_mark mark, const char *key, sf_legend *legend,
+                     sf_error *error) {
+    return make_legend(groups, mark, key, NULL, legend, error);
 }
 
 bool sf_legend_note_overloads(const sf_groups *groups, sf_legend *legend, sf_error *error) {

@@ -64,8 +64,8 @@ static double fit_legend(const sf_figure *figure, sf_page *page, double room_in)
         sf_legend_entry entry = {0};
         while (sf_legend_next(figure, page, &entry)) continue;
         if (entry.count == 0) page->legend_rows = 0;
-        if (entry.count <= page->legend_rows ||
-            entry.right_in <= (page->legend_rows > 6 ? 1.3 : 1) * room_in)
+        bool may_widen = page->legend_rows > 6 && !figure->page_width_in;
+        if (entry.count <= page->legend_rows || entry.right_in <= (may_widen ? 1.3 : 1) * room_in)
             return entry.right_in;
     }
 }
@@ -108,19 +108,41 @@ static void size_panels(const sf_figure *figure, sf_page *page) {
     page->left_in += *figure->y.label ? 0.5 : 0.25;
 }
 
+static void lay_out_across(const sf_figure *figure, sf_page *page) {
+    double grid_in = page->left_in + page->columns * (page->panel_width_in + COLUMN_GAP_IN) -
+                     COLUMN_GAP_IN + RIGHT_IN;
+    if (figure->page_width_in) {
+        page->panel_width_in += (figure->page_width_in - grid_in) / page->columns;
+        grid_in = figure->page_width_in;
+    }
+    double legend_in = fit_legend(figure, page, grid_in);
+    double heading_in = fmax(figure->title ? 1.2 * text_in(figure->title) : 0,
+                             figure->caption ? text_in(figure->caption) : 0);
+    page->width_in = figure->page_width_in ? grid_in : fmax(grid_in, fmax(legend_in, heading_in));
+    page->left_in += (page->width_in - grid_in) / 2;
+    page->legend_left_in = fmax((page->width_in - legend_in) / 2, 0);
+}
+
+static void lay_out_down(const sf_figure *figure, sf_page *page) {
+    double title_in = figure->title ? TITLE_IN : 0, caption_in = figure->caption ? LINE_IN : 0;
+    page->top_in += title_in + caption_in + EDGE_IN;
+    page->height_in = page->top_in + page->rows * (page->panel_height_in + page->row_gap_in) -
+                      page->row_gap_in + X_AXIS_IN + LINE_IN * page->legend_rows + 2 * EDGE_IN;
+    if (figure->page_height_in) {
+        page->panel_height_in += (figure->page_height_in - page->height_in) / page->rows;
+        page->height_in = figure->page_height_in;
+    }
+    page->title_in = page->height_in - EDGE_IN - title_in / 2;
+    page->caption_in = page->height_in - EDGE_IN - title_in - caption_in / 2;
+}
+
 sf_page sf_page_of(const sf_figure *figure) {
     sf_page page = {.columns = (int)ceil(sqrt((double)figure->panel_count))};
     if (figure->panel_count == 3) page.columns = 3;
     page.rows = (int)sf_divide_up((int64_t)figure->panel_count, page.columns);
     size_panels(figure, &page);
-    double grid_in = page.left_in + page.columns * (page.panel_width_in + COLUMN_GAP_IN) -
-                     COLUMN_GAP_IN + RIGHT_IN;
-    double legend_in = fit_legend(figure, &page, grid_in);
-    page.width_in = fmax(grid_in, legend_in);
-    page.left_in += (page.width_in - grid_in) / 2;
-    page.legend_left_in = (page.width_in - legend_in) / 2;
-    page.height_in = page.top_in + page.rows * (page.panel_height_in + page.row_gap_in) -
-                     page.row_gap_in + X_AXIS_IN + LINE_IN * page.legend_rows + 2 * EDGE_IN;
+    lay_out_across(figure, &page);
+    lay_out_down(figure, &page);
     return page;
 }
 

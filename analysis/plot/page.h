@@ -14,6 +14,7 @@ typedef struct sf_page {
     double left_in, top_in;                 // from the page's edges to the first panel's axes
     double panel_width_in, panel_height_in; // within the axes
     double row_gap_in;
+    double title_in, caption_in; // the middle of each line
     int legend_rows;
     double legend_left_in;
 } sf_page;

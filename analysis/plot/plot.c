@@ -1,5 +1,6 @@
-#include "analysis/plot/axes.h"
+#include "analysis/caption.h"
 #include "analysis/plot/kinds.h"
+#include "analysis/plot/page.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -7,14 +8,25 @@
 
 enum { MOST_PANELS = 36 };
 
-const sf_plot_kind *const sf_plot_kinds[] = {
-    &sf_plot_latency_throughput, &sf_plot_fairness,   &sf_plot_cdf,
-    &sf_plot_timeline,           &sf_plot_queue,      &sf_plot_overhead,
-    &sf_plot_block_times,        &sf_plot_sim_vs_gpu, NULL};
+const sf_plot_kind *const sf_plot_kinds[] = {&sf_plot_latency_throughput,
+                                             &sf_plot_mean_vs_p99,
+                                             &sf_plot_fairness,
+                                             &sf_plot_cdf,
+                                             &sf_plot_tail,
+                                             &sf_plot_slowest,
+                                             &sf_plot_timeline,
+                                             &sf_plot_queue,
+                                             &sf_plot_overhead,
+                                             &sf_plot_block_times,
+                                             &sf_plot_sim_vs_gpu,
+                                             NULL};
 
 static bool check_options(const sf_plot_kind *kind, const sf_plot_options *options,
                           sf_error *error) {
-    sf_metric metric;
+    double fraction;
+    if (options->x && !kind->takes_x)
+        return sf_bad_input(error, "plot %s takes no --x; latency-throughput and fairness do",
+                            kind->name);
     if (options->metric && !kind->takes_metric)
         return sf_bad_input(error, "plot %s takes no --metric", kind->name);
     if ((options->by_model || options->model) && !kind->takes_models)
@@ -22,7 +34,8 @@ static bool check_options(const sf_plot_kind *kind, const sf_plot_options *optio
                             kind->name);
     if (!sf_window_is_whole(&options->window) && !kind->takes_window)
         return sf_bad_input(error, "plot %s takes no --from or --until", kind->name);
-    return !options->metric || sf_latency_metric_parse(options->metric, &metric, error);
+    return !options->metric || sf_latency_metric(options->metric) != SF_CHOSEN ||
+           sf_percentile_parse(options->metric, &fraction, error);
 }
 
 const sf_plot_kind *sf_plot_kind_find(const char *name, const sf_plot_options *options,
@@ -67,6 +80,31 @@ static bool check_logs(const sf_plot_kind *kind, const sf_groups *groups, sf_err
     return true;
 }
 
+// Dashes tell simulated curves from live ones, so they are of no use where none is live.
+static void undash_if_all_simulated(const sf_groups *groups, sf_figure *figure) {
+    for (size_t i = 0; i < groups->count; i++)
+        if (sf_is_live(sf_group_run(&groups->items[i]))) return;
+    for (size_t i = 0; i < figure->series_count; i++) figure->series[i].style.dashed = false;
+}
+
+static void add_headings(const sf_plot *plot, sf_figure *figure) {
+    const char *title = plot->options.title;
+    figure->title = title && *title ? strdup(title) : NULL;
+    figure->caption = sf_caption(plot->groups);
+    figure->failed |= !figure->caption || (title && *title && !figure->title);
+}
+
+static bool set_size(const sf_plot_options *options, sf_figure *figure, sf_error *error) {
+    static const double LEAST_PANEL_IN = 0.5;
+    figure->page_width_in = options->width_in;
+    figure->page_height_in = options->height_in;
+    sf_page page = sf_page_of(figure);
+    return !options->width_in ||
+           (page.panel_width_in >= LEAST_PANEL_IN && page.panel_height_in >= LEAST_PANEL_IN) ||
+           sf_bad_input(error, "--size %gx%g leaves no room beside the labels and the legend",
+                        options->width_in, options->height_in);
+}
+
 bool sf_plot_make(const sf_plot_kind *kind, const sf_plot *plot, sf_figure *figure,
                   sf_error *error) {
     *figure = (sf_figure){0};
@@ -76,11 +114,15 @@ bool sf_plot_make(const sf_plot_kind *kind, const sf_plot *plot, sf_figure *figu
     if (figure->panel_count > MOST_PANELS)
         return sf_bad_input(error, "%zu panels are too many; choose runs with --where or --run",
                             figure->panel_count);
-    bool has_points = sf_settle_axes(figure);
-    if (figure->failed) return sf_no_memory(error);
-    return has_points ||
-           sf_bad_input(error, "nothing to plot: no job past the warm-up was done and logged%s",
-                        kind->takes_window ? " in this window" : "");
+    if (!figure->failed && !sf_has_points(figure))
+        return sf_bad_input(error, "nothing to plot: no job past the warm-up was done and logged%s",
+                            kind->takes_window ? " in this window" : "");
+    undash_if_all_simulated(plot->groups, figure);
+    add_headings(plot, figure);
+    if (!figure->failed &&
+        !sf_settle_axes(figure, &plot->options.x_range, &plot->options.y_range, error))
+        return false;
+    return figure->failed ? sf_no_memory(error) : set_size(&plot->options, figure, error);
 }
 
 size_t sf_view_count(const sf_plot *plot) {
@@ -111,10 +153,23 @@ int32_t *sf_views_of_models(const sf_plot *plot, const sf_stored_run *run, sf_er
 }
 
 sf_metric sf_plot_metric(const sf_plot *plot, sf_metric usual) {
-    sf_metric metric;
-    sf_error ignored;
-    const char *name = plot->options.metric;
-    return name && sf_latency_metric_parse(name, &metric, &ignored) ? metric : usual;
+    return plot->options.metric ? sf_latency_metric(plot->options.metric) : usual;
+}
+
+const char *sf_plot_metric_name(const sf_plot *plot, sf_metric metric) {
+    return metric == SF_CHOSEN ? plot->options.metric : sf_metric_name(metric);
+}
+
+sf_metric sf_latency_axis(const sf_plot *plot, sf_metric usual, sf_axis *axis) {
+    sf_metric metric = sf_plot_metric(plot, usual);
+    axis->log = true;
+    snprintf(axis->label, sizeof axis->label, "%s latency (ms)", sf_plot_metric_name(plot, metric));
+    return metric;
+}
+
+sf_estimate sf_estimate_ms(const sf_group *group, const char *model, sf_metric metric) {
+    sf_estimate us = sf_group_estimate(group, model, metric);
+    return (sf_estimate){us.mean / 1e3, us.margin / 1e3};
 }
 
 bool sf_check_curves(const sf_plot *plot, sf_error *error) {

@@ -3,14 +3,18 @@
 #define SF_ANALYSIS_PLOT_PLOT_H
 
 #include "analysis/compare.h"
-#include "analysis/plot/figure.h"
+#include "analysis/plot/axes.h"
 #include "database/detail.h"
 
 typedef struct sf_plot_options {
-    const char *metric; // a latency's name, or NULL for the kind's own choice
+    const char *metric; // a latency's name, or NULL for the kind's own choice; see SF_CHOSEN
     bool by_model;      // a panel for each model
     const char *model;  // only this model's jobs, or NULL
+    const char *x;      // a key to put on the x axis, or NULL
     sf_time_range window;
+    const char *title;
+    double width_in, height_in; // of the whole image, or 0
+    sf_axis_range x_range, y_range;
 } sf_plot_options;
 
 typedef struct sf_plot {
@@ -25,7 +29,7 @@ typedef struct sf_plot_kind {
     const char *name, *summary;
     bool (*make)(const sf_plot *plot, sf_figure *figure, sf_error *error);
     sf_log_level needs;
-    bool takes_metric, takes_models, takes_window, compares;
+    bool takes_metric, takes_models, takes_window, takes_x, compares;
 } sf_plot_kind;
 
 // NULL ends the list.

@@ -18,15 +18,21 @@ bool sf_image_format_of(const char *path, sf_image_format *format, sf_error *err
     return sf_bad_input(error, "%s: a plot's name must end in .svg, .png or .pdf", path);
 }
 
+// gnuplot misreads a doubled quote at the start of a string or beside another, so each quote is
+// joined in from a string of its own.
+static const char quote[] = "'.\"'\".'";
+
 // Within single quotes gnuplot expands nothing. A tic's label is a format, though, and the SVG
 // terminal lets "&#x" and "]]>" through unescaped: a space of no width breaks those up.
 static void put_character(FILE *out, const char *at, bool is_format) {
     size_t length = sf_utf8_length(at);
     if (length == 0 || (unsigned char)*at < ' ')
         fputc('?', out);
+    else if (*at == '\'')
+        fputs(quote, out);
     else
         fwrite(at, 1, length, out);
-    if (*at == '\'' || (*at == '%' && is_format)) fputc(*at, out);
+    if (*at == '%' && is_format) fputc(*at, out);
     if (strncmp(at, "&#", 2) == 0 || strncmp(at, "]>", 2) == 0) fputs("\u200b", out);
 }
 
@@ -48,8 +54,10 @@ static void put_label(FILE *out, const char *text, bool is_format) {
 static void put_output(FILE *out, const char *path) {
     fprintf(out, "set output '%s", path[0] == '/' ? "" : "./");
     for (; *path; path++) {
-        if (*path == '\'') fputc('\'', out);
-        fputc(*path == '\n' ? '?' : *path, out);
+        if (*path == '\'')
+            fputs(quote, out);
+        else
+            fputc(*path == '\n' ? '?' : *path, out);
     }
     fputs("'\n", out);
 }
@@ -117,11 +125,12 @@ static void put_style(FILE *out, const sf_style *style) {
         [SF_MARK_CURVE] = "linespoints linewidth 1.5",
         [SF_MARK_POINTS] = "points",
         [SF_MARK_LINE] = "linespoints linewidth 1.5 pointnumber 5",
+        [SF_MARK_TICKS] = "points pointtype '|'",
         [SF_MARK_BOXES] = "boxxyerror fillstyle solid noborder",
         [SF_MARK_GUIDE] = "lines",
     };
     fprintf(out, "with %s linecolor '#%06x'", marks[style->mark], style->colour);
-    if (style->mark < SF_MARK_BOXES) fprintf(out, " pointtype %d", point_type(style));
+    if (style->mark < SF_MARK_TICKS) fprintf(out, " pointtype %d", point_type(style));
     if (style->dashed && style->mark != SF_MARK_POINTS) fputs(" dashtype 2", out);
 }
 
@@ -168,7 +177,14 @@ static void put_panel(FILE *out, const sf_figure *figure, const sf_page *page, s
     for (size_t i = 0; i < figure->series_count; i++)
         if (figure->series[i].panel == panel && figure->series[i].count)
             put_series(out, &figure->series[i], i);
-    fputc('\n', out);
+    fputs(panel ? "\n" : "\nunset label\n", out);
+}
+
+static void put_heading(FILE *out, const char *text, double height, const char *style) {
+    if (!text) return;
+    fputs("set label ", out);
+    put_label(out, text, false);
+    fprintf(out, " at screen 0.5,%.4f center %s\n", height, style);
 }
 
 // Each entry is placed on its own: gnuplot's layout of a key differs from format to format.
@@ -210,6 +226,9 @@ void sf_script_write(FILE *out, const sf_figure *figure, sf_image_format format,
     else
         fputs("set ylabel offset -0.7,0\n", out);
     fputs("unset key\nset multiplot\n", out);
+    put_heading(out, figure->title, page.title_in / page.height_in,
+                format == SF_SVG ? "font ',17'" : "font ',12'");
+    put_heading(out, figure->caption, page.caption_in / page.height_in, "textcolor '#555555'");
     for (size_t i = 0; i < figure->panel_count; i++) put_panel(out, figure, &page, i);
     put_legend(out, figure, &page);
     fputs("unset multiplot\n", out);

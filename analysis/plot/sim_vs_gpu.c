@@ -23,7 +23,7 @@ static void add_point(const sf_plot *plot, const sf_group *group, const char *mo
 // Without a model, each of the run's gets a point.
 static void add_panel(const sf_plot *plot, const sf_legend *legend, const char *model,
                       sf_metric metric, sf_figure *figure) {
-    size_t panel = sf_figure_panel(figure, model ? model : sf_metric_name(metric));
+    size_t panel = sf_figure_panel(figure, model ? model : sf_plot_metric_name(plot, metric));
     for (size_t i = 0; i < plot->groups->count; i++) {
         const sf_group *group = &plot->groups->items[i];
         const sf_stored_run *run = sf_group_run(group);
@@ -56,7 +56,7 @@ static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
     figure->x = figure->y = (sf_axis){.log = true, .low = INFINITY};
     snprintf(figure->x.label, sizeof figure->x.label, "%s (ms)", live_side(plot->groups));
     snprintf(figure->y.label, sizeof figure->y.label, "simulated %s%slatency (ms)",
-             both ? "" : sf_metric_name(metric), both ? "" : " ");
+             both ? "" : sf_plot_metric_name(plot, metric), both ? "" : " ");
     figure->width_in = figure->height_in = sf_view_count(plot) > 1 ? 2 : 2.7;
     sf_legend legend;
     bool ok = sf_legend_make(plot->groups, SF_MARK_POINTS, is_legend_key, &legend, error);

@@ -138,7 +138,7 @@ static bool put_plot(FILE *out, const sf_plot_kind *kind, const sf_plot *plot, s
 
 static bool has_thresholds(const sf_groups *groups) {
     for (size_t i = 0; i < groups->key_count; i++)
-        if (sf_is_threshold_key(groups->keys[i])) return true;
+        if (strcmp(groups->keys[i], "threshold") == 0) return true;
     return false;
 }
 

@@ -48,9 +48,9 @@ bool sf_report_has_unbatched_steps(const sf_summary *summary);
     "nothing was batched in models with `steps`: each step served one job, unlike in an LLM " \
     "server"
 
-#define SF_THRESHOLD_NOTE                                                                         \
-    "fairness compares the models' slowdowns, while a lower threshold evens out their shares of " \
-    "kernels;\nshort jobs then wait as long as long ones, so the column can fall"
+#define SF_THRESHOLD_NOTE                                                                          \
+    "fairness can fall as the threshold does: the column compares the models' slowdowns, while a " \
+    "low\nthreshold gives each model as many kernels, which favours those with few jobs"
 
 // What a column of this key's values is called: `jobs` is a result too.
 const char *sf_report_key_heading(const char *key);

@@ -255,11 +255,13 @@ def test_stand_ins_pair_with_a_simulation_of_stand_ins(sofrito):
     ("kind", "words"),
     [
         ("latency-throughput", {"throughput (jobs/s)", "p99 latency (ms)", "overloaded"}),
-        ("fairness", {"fairness threshold (kernels)", "∞", "long (sim)"}),
+        ("mean-vs-p99", {"mean latency (ms)", "p99 latency (ms)", "srpt (sim)"}),
+        ("tail", {"jobs not done within it (%)", "srpt (sim) rate=500"}),
+        ("slowest", {"time (ms)", "the slowest job", "arrival", "long"}),
         ("cdf", {"latency (ms)", "fifo (sim) rate=9000, overloaded"}),
         ("queue", {"time (s)", "srpt (stand-in) rate=500"}),
         ("sim-vs-gpu", {"GPU, stand-ins (ms)", "mean", "p99", "fifo"}),
-        ("timeline", {"SM", "time (ms)", "short"}),
+        ("timeline", {"SM", "jobs", "arrival", "time (ms)", "short"}),
         ("overhead", {"waiting", "dispatch", "execution", "notification"}),
         ("block-times", {"block time (µs)", "short"}),
     ],
@@ -281,6 +283,7 @@ def test_fairness_has_a_panel_for_each_spec_apart_from_its_threshold(sofrito):
     sofrito("plot", "fairness", "sofrito.db", "-o", "plot.svg")
     titles = [text for text in svg_texts(sofrito.folder / "plot.svg") if "srpt" in text]
     assert sorted(titles) == ["srpt", "srpt:slots=2", "srpt:slots=4"]
+    assert {"fairness threshold (kernels)", "long"} <= set(svg_texts(sofrito.folder / "plot.svg"))
 
 
 @needs_gnuplot

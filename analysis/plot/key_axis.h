@@ -1,0 +1,15 @@
+// An x axis of the values that a key took in a sweep.
+#ifndef SF_ANALYSIS_PLOT_KEY_AXIS_H
+#define SF_ANALYSIS_PLOT_KEY_AXIS_H
+
+#include "analysis/groups.h"
+#include "analysis/plot/figure.h"
+
+// Sets the figure's x axis, and gives each group's place on it, which is NAN if the group lacks the
+// key. The caller frees the places. The key may be "policy". Fails unless it takes several values.
+double *sf_key_axis(const sf_groups *groups, const char *key, sf_figure *figure, sf_error *error);
+
+// "slots" and "policy.slots" are one key.
+bool sf_is_same_key(const char *a, const char *b);
+
+#endif
