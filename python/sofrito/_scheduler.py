@@ -97,10 +97,11 @@ class Model:
         session = self._scheduler._started()
         return session.submit(self._index, tensors, choices)
 
-    def save_profile(self, path: AnyPath, step: str = "") -> None:
+    def save_profile(self, path: AnyPath, step: str = "", *, batch: int = 1) -> None:
         """Times the model's kernels alone on the GPU, and writes a CSV for `profile =`.
 
         step: which, for a model of several steps: "decode", or with its size, "prefill.128".
+        batch: how many jobs run together, for `profile.N =`.
         """
         if not self._captured:
             raise Error(f'model "{self.name}" was added from a profile, and has no other')
@@ -110,7 +111,13 @@ class Model:
             captured, failure = self._captured, Failure()
             if step not in captured.profiles:
                 raise ValueError(f'model "{self.name}" has the profiles {captured.profiles}')
-            graph = captured.graphs[0][captured.profiles.index(step)].graph.raw_cuda_graph()
+            if batch < 1 or (step and batch > 1):
+                raise ValueError("batch must be at least 1, and exactly 1 for a model of steps")
+            if batch not in captured.batch_sizes or not captured.graphs:
+                captured.rebatch([batch])
+                captured.replicas(1)
+            index = captured.profiles.index(step) if step else captured.batch_sizes.index(batch)
+            graph = captured.graphs[0][index].graph.raw_cuda_graph()
             memory = captured.weights_bytes, captured.replica_bytes
             if not library().sf_python_save_profile(graph, *memory, os.fsencode(path), failure):
                 raise failure.exception()
@@ -283,8 +290,8 @@ class Scheduler:
         captured = self._models[wanted.name]._captured
         if not captured:
             raise Error(f'model "{wanted.name}": use add, not add_profile, for a module')
+        captured.rebatch(wanted.batch_sizes)
         if wanted.batch_sizes:
-            captured.rebatch(wanted.batch_sizes)
             return captured.replicas(wanted.replicas, wanted.profile)
         captured.rebatch(wanted.batch_sizes)
         if wanted.batch_sizes or len(wanted.profiles) == len(captured.profiles) == 1:

@@ -1,5 +1,6 @@
 """Batches of a PyTorch model, from a program and from a server's clients, against its own graph."""
 
+import csv
 import runpy
 import time
 
@@ -69,6 +70,11 @@ def assert_answer(job, expected):
     job.release()
 
 
+def blocks_in(profile):
+    lines = [line for line in profile.read_text().splitlines() if not line.startswith("#")]
+    return sum(int(row["blocks"] or 0) for row in csv.DictReader(lines))
+
+
 def test_each_future_gets_its_own_row(tmp_path):
     module, example = build(tmp_path, cycles=1000)
     batches = [[torch.randn_like(example) for _ in range(size)] for size in (4, 3, 1, 2, 4)]
@@ -81,6 +87,9 @@ def test_each_future_gets_its_own_row(tmp_path):
             for future, row in zip(futures, rows, strict=True):
                 for ours, own in zip(future.result(20), row, strict=True):
                     assert torch.equal(ours.cpu(), own)
+    for size in 1, 64:
+        model.save_profile(tmp_path / f"{size}.csv", batch=size)
+    assert blocks_in(tmp_path / "64.csv") > blocks_in(tmp_path / "1.csv")
 
 
 def test_each_client_gets_its_own_row_though_another_in_its_batch_dies(serve, python_m):
