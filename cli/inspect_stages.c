@@ -195,11 +195,13 @@ static bool find_job(findings *found, sf_error *error) {
     const sf_trace *trace = found->trace;
     if (trace->kind == SF_TRACE_PROFILE) return true;
     if (found->summary.totals.kernels == 0) {
-        sf_warn(&trace->warnings, SF_NO_KERNELS);
+        sf_warn(&trace->warnings, "%s", sf_timeline_no_kernels(&trace->timeline));
         return true;
     }
-    return sf_choose(&trace->timeline, &trace->keys, &found->job, error) ||
-           sf_fail_at(error, "%s", trace->query.path);
+    if (!sf_choose(&trace->timeline, &trace->keys, &found->job, error))
+        return sf_fail_at(error, "%s", trace->query.path);
+    sf_choice_warn(&found->job, &trace->warnings);
+    return true;
 }
 
 bool sf_inspect_stages(const sf_trace *trace, bool as_json, sf_error *error) {

@@ -14,6 +14,7 @@ typedef struct sf_profile {
     size_t capacity;
     char *recorded_on;                    // the GPU's name, such as "NVIDIA H200", or NULL
     int64_t weights_bytes, replica_bytes; // of its model, as a capture found them; else 0
+    int64_t assumed_grids; // kernels whose blocks and threads their trace did not give
 } sf_profile;
 
 // Appends a deep copy of `stage`.

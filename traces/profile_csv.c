@@ -41,11 +41,13 @@ static bool add_confined_columns(sf_confined_times *columns, const sf_confined_t
     return true;
 }
 
-static bool write_header(void *context, const char *recorded_on, sf_error *error) {
+static bool write_header(void *context, sf_job_origin origin, sf_error *error) {
     (void)error;
     const writer *w = context;
     fprintf(w->file, "# " SF_PROFILE_VERSION_LABEL " %d\n", SF_PROFILE_VERSION);
-    if (recorded_on) fprintf(w->file, "# " SF_PROFILE_GPU_LABEL " %s\n", recorded_on);
+    if (origin.recorded_on) fprintf(w->file, "# " SF_PROFILE_GPU_LABEL " %s\n", origin.recorded_on);
+    if (origin.assumed_grids > 0)
+        fprintf(w->file, "# " SF_PROFILE_ASSUMED_LABEL " %" PRId64 "\n", origin.assumed_grids);
     if (w->profile->weights_bytes > 0)
         fprintf(w->file, "# " SF_PROFILE_WEIGHTS_LABEL " %" PRId64 "\n", w->profile->weights_bytes);
     if (w->profile->replica_bytes > 0)

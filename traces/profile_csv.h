@@ -7,6 +7,7 @@
 // The comments above the header start with these.
 #define SF_PROFILE_VERSION_LABEL "sofrito profile, format"
 #define SF_PROFILE_GPU_LABEL "recorded on:"
+#define SF_PROFILE_ASSUMED_LABEL "kernels with an assumed grid:"
 #define SF_PROFILE_WEIGHTS_LABEL "weights:"
 #define SF_PROFILE_REPLICA_LABEL "replica memory:"
 

@@ -5,9 +5,11 @@
 
 #include <string.h>
 
-static bool begin_profile(void *context, const char *recorded_on, sf_error *error) {
+static bool begin_profile(void *context, sf_job_origin origin, sf_error *error) {
     sf_profile *profile = context;
-    return !recorded_on || (profile->recorded_on = strdup(recorded_on)) || sf_no_memory(error);
+    profile->assumed_grids = origin.assumed_grids;
+    return !origin.recorded_on || (profile->recorded_on = strdup(origin.recorded_on)) ||
+           sf_no_memory(error);
 }
 
 static bool put_stage(void *profile, const sf_stage *stage, sf_error *error) {

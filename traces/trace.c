@@ -40,12 +40,18 @@ static bool read_file(sf_trace_file *file, const sf_reader *reader, sf_trace *tr
                       sf_error *error) {
     trace->format = reader->format;
     trace->kind = reader->kind;
-    if (reader->read(file, trace, error)) return true;
+    bool ok = reader->read(file, trace, error);
+    int64_t line = file->scanner.line + file->sheet.line;
+    // With no good row, the first bad one tells more than "holds no requests".
+    if ((ok || file->bad_rows.good == 0) &&
+        !sf_bad_rows_settle(&file->bad_rows, &trace->warnings, error))
+        line = file->bad_rows.first_line;
+    else if (ok)
+        return true;
     // A reader that opens the file itself has named it.
     size_t length = strlen(file->path);
     if (strncmp(error->message, file->path, length) == 0 && error->message[length] == ':')
         return false;
-    int64_t line = file->scanner.line + file->sheet.line;
     return line > 0 ? sf_fail_at(error, "%s:%" PRId64, file->path, line)
                     : sf_fail_at(error, "%s", file->path);
 }
@@ -75,7 +81,8 @@ bool sf_trace_job(const sf_trace *trace, const sf_job_sink *sink, sf_error *erro
     if (trace->kind == SF_TRACE_TIMELINE)
         return sf_timeline_job(&trace->timeline, &trace->keys, sink, &trace->warnings, error) ||
                (error->kind == SF_ERROR_INPUT && sf_fail_at(error, "%s", trace->query.path));
-    bool ok = sink->begin(sink->context, trace->profile.recorded_on, error);
+    sf_job_origin origin = {trace->profile.recorded_on, trace->profile.assumed_grids};
+    bool ok = sink->begin(sink->context, origin, error);
     for (int32_t i = 0; ok && i < trace->profile.stage_count; i++)
         ok = sink->put(sink->context, &trace->profile.stages[i], error);
     return ok;

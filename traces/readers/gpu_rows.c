@@ -137,6 +137,7 @@ static bool is_header(const void *reader, const sf_sheet *sheet) {
 bool sf_gpu_rows_read(sf_trace_file *file, const sf_reader *reader, sf_gpu_table_reader *read_table,
                       sf_trace *trace, sf_error *error) {
     size_t others = 0;
+    file->sheet.bad_rows = &file->bad_rows;
     for (bool found = true; found;) {
         sf_gpu_rows rows = {&trace->timeline};
         if (!read_table(&rows, &file->sheet, error)) return false;
@@ -148,6 +149,6 @@ bool sf_gpu_rows_read(sf_trace_file *file, const sf_reader *reader, sf_gpu_table
     if (others > 0)
         sf_warn(&trace->warnings, "rows left out, being no kernel, copy or memset: %zu", others);
     // Neither tool writes a header unless it has rows.
-    return others > 0 || trace->timeline.activity_count > 0 ||
+    return others > 0 || file->bad_rows.bad > 0 || trace->timeline.activity_count > 0 ||
            sf_bad_input(error, "the file ends early, before its first row; export it again");
 }

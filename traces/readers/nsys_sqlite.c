@@ -50,11 +50,22 @@ static bool read_kernel(sqlite3_stmt *row, sf_timeline *timeline, sf_error *erro
 }
 
 static bool read_copy(sqlite3_stmt *row, sf_timeline *timeline, sf_error *error) {
-    // By CUPTI's copy kind. A is an array; the last three are unified memory.
+    // By CUPTI's copy kind. A is an array.
     static const char *const names[] = {
-        "Memcpy",      "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA", "Memcpy AtoH",
-        "Memcpy AtoA", "Memcpy AtoD", "Memcpy DtoA", "Memcpy DtoD", "Memcpy HtoH",
-        "Memcpy PtoP", "Memcpy HtoD", "Memcpy DtoH", "Memcpy DtoD",
+        "Memcpy",
+        "Memcpy HtoD",
+        "Memcpy DtoH",
+        "Memcpy HtoA",
+        "Memcpy AtoH",
+        "Memcpy AtoA",
+        "Memcpy AtoD",
+        "Memcpy DtoA",
+        "Memcpy DtoD",
+        "Memcpy HtoH",
+        "Memcpy PtoP",
+        "Unified memory HtoD",
+        "Unified memory DtoH",
+        "Unified memory DtoD",
     };
     uint64_t kind = (uint64_t)integer(row, STAGE_COLUMNS + 1);
     const char *name = names[kind < SF_COUNT(names) ? kind : 0];
@@ -70,6 +81,9 @@ static bool read_memset(sqlite3_stmt *row, sf_timeline *timeline, sf_error *erro
 
 static bool read_launch(sqlite3_stmt *row, sf_timeline *timeline, sf_error *error) {
     sf_caller caller = {integer(row, 2), integer(row, 3)};
+    // A call that failed ran nothing, and warn_of_graphs tells of the graphs with no kernels.
+    if (integer(row, 5) == 0 && !strstr(text(row, 4), "GraphLaunch"))
+        caller.call = sf_call_named(text(row, 4));
     return sf_timeline_add_launch(timeline, &caller, integer(row, 1), integer(row, 0), error);
 }
 
@@ -87,14 +101,15 @@ static bool read_gpu(sqlite3_stmt *row, sf_timeline *timeline, sf_error *error) 
 typedef struct table {
     const char *name;
     row_reader *read;
-    const char *selects[2]; // the second is for versions that lack a column of the first
+    const char *selects[3]; // the others are for versions that lack a column of the first
     const char *filter;
-    bool is_needed; // if it is there, but fits neither, the file cannot be read
+    bool has_stages; // so if it is there, but fits no select, the file cannot be read
 } table;
 
 #define GEOMETRY                                                          \
     ", gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread, " \
     "staticSharedMemory + dynamicSharedMemory"
+#define CALL "SELECT start, correlationId, " PROCESS("globalTid") ", " THREAD("globalTid") ", "
 #define RANGE "SELECT start, end, " PROCESS("globalTid") ", " THREAD("globalTid") ", "
 
 static const table tables[] = {
@@ -107,7 +122,7 @@ static const table tables[] = {
     {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset, {STAGE "bytes"}, "", true},
     {"CUPTI_ACTIVITY_KIND_RUNTIME",
      read_launch,
-     {"SELECT start, correlationId, " PROCESS("globalTid") ", " THREAD("globalTid")},
+     {CALL STRING("nameId") ", returnValue", CALL STRING("nameId") ", 0", CALL "'', 0"},
      ""},
     {"NVTX_EVENTS",
      read_range,
@@ -131,7 +146,8 @@ static bool has_table(sqlite3 *database, const char *name) {
                                          NULL) == SQLITE_OK;
 }
 
-static bool read_table(sqlite3 *database, const table *t, sf_trace *trace, sf_error *error) {
+static bool read_table(sqlite3 *database, const table *t, sf_trace *trace, sf_bad_rows *bad_rows,
+                       sf_error *error) {
     if (!has_table(database, t->name)) return true;
     sqlite3_stmt *row = NULL;
     for (size_t i = 0; i < SF_COUNT(t->selects) && t->selects[i] && !row; i++) {
@@ -139,16 +155,18 @@ static bool read_table(sqlite3 *database, const table *t, sf_trace *trace, sf_er
         snprintf(sql, sizeof sql, "%s FROM %s %s", t->selects[i], t->name, t->filter);
         sqlite3_prepare_v2(database, sql, -1, &row, NULL);
     }
-    if (!row && t->is_needed) return damaged(database, error);
+    if (!row && t->has_stages) return damaged(database, error);
     if (!row) {
         sf_warn(&trace->warnings, "left out %s: %s", t->name, sqlite3_errmsg(database));
         return true;
     }
     int status;
     bool ok = true;
-    for (int64_t number = 1; ok && (status = sqlite3_step(row)) == SQLITE_ROW; number++)
+    for (int64_t number = 1; ok && (status = sqlite3_step(row)) == SQLITE_ROW; number++) {
         ok = t->read(row, &trace->timeline, error) ||
              sf_fail_at(error, "%s, row %" PRId64, t->name, number);
+        if (t->has_stages) ok = sf_bad_rows_count(bad_rows, ok, 0, error);
+    }
     ok = ok && (status == SQLITE_DONE || damaged(database, error));
     sqlite3_finalize(row);
     return ok;
@@ -166,15 +184,21 @@ static void warn_of_graphs(sqlite3 *database, const sf_warnings *warnings) {
     sqlite3_finalize(row);
 }
 
-static bool read_tables(sqlite3 *database, sf_trace *trace, sf_error *error) {
+static bool read_tables(sqlite3 *database, sf_trace *trace, sf_bad_rows *bad_rows,
+                        sf_error *error) {
     if (sqlite3_exec(database, "SELECT 1 FROM sqlite_master", NULL, NULL, NULL) != SQLITE_OK)
         return damaged(database, error);
+    if (sqlite3_exec(database, "SELECT 1 FROM rocpd_kernel_dispatch LIMIT 0", NULL, NULL, NULL) ==
+        SQLITE_OK)
+        return sf_bad_input(error,
+                            "is rocprofv3's database; convert it with `rocpd convert -i FILE "
+                            "--output-format csv`, and take the kernel trace");
     if (!has_table(database, "StringIds"))
         return sf_bad_input(error,
                             "this SQLite file is neither an Nsight Systems export nor a run "
                             "database; for nvprof, use `nvprof -i FILE --print-gpu-trace --csv`");
     for (size_t i = 0; i < SF_COUNT(tables); i++)
-        if (!read_table(database, &tables[i], trace, error)) return false;
+        if (!read_table(database, &tables[i], trace, bad_rows, error)) return false;
     warn_of_graphs(database, &trace->warnings);
     return true;
 }
@@ -192,7 +216,7 @@ static bool read_export(sf_trace_file *file, sf_trace *trace, sf_error *error) {
     if (!has_whole_pages(file)) return ends_early(error);
     sqlite3 *database = NULL;
     bool ok = sqlite3_open_v2(file->path, &database, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK
-                  ? read_tables(database, trace, error)
+                  ? read_tables(database, trace, &file->bad_rows, error)
                   : damaged(database, error);
     sqlite3_close(database);
     return ok;

@@ -191,6 +191,7 @@ static bool read_preamble(const char *preamble, sf_profile *profile, sf_error *e
     if (!check_version(preamble, error) ||
         !read_size(preamble, SF_PROFILE_WEIGHTS_LABEL, &profile->weights_bytes, error) ||
         !read_size(preamble, SF_PROFILE_REPLICA_LABEL, &profile->replica_bytes, error) ||
+        !read_size(preamble, SF_PROFILE_ASSUMED_LABEL, &profile->assumed_grids, error) ||
         !find_label(preamble, SF_PROFILE_GPU_LABEL, &profile->recorded_on, error))
         return false;
     if (profile->recorded_on) sf_name_clean(profile->recorded_on);

@@ -13,6 +13,7 @@ typedef struct sf_trace_file {
     sf_input input; // with the file's first bytes at hand
     sf_scanner scanner;
     sf_sheet sheet; // open if the reader has `knows_header`
+    sf_bad_rows bad_rows;
 } sf_trace_file;
 
 typedef struct sf_reader {
@@ -44,5 +45,10 @@ bool sf_trace_file_is_json(const sf_trace_file *file);
 
 // Whether the file starts as JSON does, and has this key among its first bytes.
 bool sf_trace_file_has_key(const sf_trace_file *file, const char *key);
+
+bool sf_trace_file_has_text(const sf_trace_file *file, const char *text);
+
+// For a file that no reader knows: gives false, with an error that says what it seems to be.
+bool sf_trace_file_explain(const sf_trace_file *file, sf_error *error);
 
 #endif

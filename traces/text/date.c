@@ -101,6 +101,11 @@ static bool take_zone(const char **at, int64_t *offset_ns) {
     return hours <= 23 && minutes <= 59;
 }
 
+bool sf_date_is_ambiguous(const char *text) {
+    bool ambiguous = false;
+    return take_day(&text, &(struct tm){0}, &ambiguous) && ambiguous;
+}
+
 bool sf_parse_date(const char *text, int64_t *ns, sf_error *error) {
     const char *at = text;
     struct tm day = {0};

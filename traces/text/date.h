@@ -14,4 +14,7 @@ bool sf_looks_like_date(const char *text);
 // reads two ways.
 bool sf_parse_date(const char *text, int64_t *ns, sf_error *error);
 
+// Whether that is why it was refused.
+bool sf_date_is_ambiguous(const char *text);
+
 #endif

@@ -57,7 +57,8 @@ static void make_plain(const char *text, char mark, char *plain) {
     if (*plain == mark) *plain = '.';
 }
 
-static bool ambiguous(const char *text, sf_error *error) {
+static bool ambiguous(sf_decimal_style *style, const char *text, sf_error *error) {
+    style->is_ambiguous = true;
     return sf_bad_input(error,
                         "\"%s\" is ambiguous, since its mark may be a decimal one or separate "
                         "thousands; save the file with decimal points and no thousands separators",
@@ -65,12 +66,13 @@ static bool ambiguous(const char *text, sf_error *error) {
 }
 
 static bool note_mark(sf_decimal_style *style, const char *text, char mark, sf_error *error) {
-    if (style->mark && style->mark != mark)
+    if ((style->is_ambiguous = style->mark && style->mark != mark))
         return sf_bad_input(error,
                             "\"%s\" mixes decimal points and commas with the rows above it; "
                             "use one kind throughout",
                             text);
-    if (style->doubt_mark && style->doubt_mark != mark) return ambiguous(style->doubt, error);
+    if (style->doubt_mark && style->doubt_mark != mark)
+        return ambiguous(style, style->doubt, error);
     style->mark = mark;
     return true;
 }
@@ -88,7 +90,7 @@ static bool choose_mark(sf_decimal_style *style, const char *text, char *mark, s
         style->doubt_line = style->line;
         snprintf(style->doubt, sizeof style->doubt, "%s", text);
     } else if (style->doubt_mark != *mark) {
-        return ambiguous(text, error);
+        return ambiguous(style, text, error);
     }
     return true;
 }
@@ -117,7 +119,7 @@ bool sf_decimal_read(sf_decimal_style *style, const char *text, int scale, int64
     if (!choose_mark(style, text, &mark, error)) return false;
     // Nobody means thousandths of a nanosecond or byte.
     if (scale == 0 && reads_two_ways(text) && strchr(text, mark) && !sf_ends_with(text, "000"))
-        return ambiguous(text, error);
+        return ambiguous(style, text, error);
     return parse(text, mark, scale, value, NULL, error);
 }
 
@@ -136,7 +138,7 @@ bool sf_decimal_read_whole(sf_decimal_style *style, const char *text, int64_t *v
     return real == (double)*value || sf_bad_input(error, "\"%s\" is not a whole number", text);
 }
 
-bool sf_decimal_settle(const sf_decimal_style *style, sf_error *error) {
+bool sf_decimal_settle(sf_decimal_style *style, sf_error *error) {
     return style->mark || !style->doubt_mark || style->doubt_mark == style->usual_mark ||
-           ambiguous(style->doubt, error);
+           ambiguous(style, style->doubt, error);
 }

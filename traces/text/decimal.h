@@ -16,6 +16,7 @@ typedef struct sf_decimal_style {
     char doubt_mark; // the one assumed before that
     char doubt[16];
     int64_t doubt_line;
+    bool is_ambiguous; // so the latest error is the whole file's, and not one row's
 } sf_decimal_style;
 
 // The number times ten to the `scale`, rounded.
@@ -26,6 +27,6 @@ bool sf_decimal_read_whole(sf_decimal_style *style, const char *text, int64_t *v
                            sf_error *error);
 
 // At the end of the file: fails if the number at `doubt_line` is still ambiguous.
-bool sf_decimal_settle(const sf_decimal_style *style, sf_error *error);
+bool sf_decimal_settle(sf_decimal_style *style, sf_error *error);
 
 #endif

@@ -107,6 +107,13 @@ static bool is_comment(const char *line) {
     return strncmp(line, "\"# ", 3) == 0;
 }
 
+static int hash_of(const char *line) {
+    line += strspn(line, " \t");
+    if (line[0] == '"' && line[1] == '#')
+        return is_spreadsheet_error(line + 1) ? SF_NO_HASH : SF_QUOTED_HASH;
+    return is_comment(line) ? SF_BARE_HASH : SF_NO_HASH;
+}
+
 static bool try_header(sf_sheet *sheet, const char *line, sf_header_test *is_header,
                        const void *context, bool *found, sf_error *error) {
     size_t length = before_comment(sheet, line, line_length(line), 0);
@@ -177,6 +184,15 @@ static bool fetch_line(sf_input *input, size_t *length, sf_error *error) {
     }
 }
 
+static bool starts_row(sf_sheet *sheet, const char *line, size_t length) {
+    sheet->hash = hash_of(line);
+    if (sheet->hash != SF_BARE_HASH) return strspn(line, " \t\x1a") < length;
+    // A comment may leave a quote open, and must not swallow the rows below it.
+    size_t quotes = 0;
+    for (size_t i = 0; i < length; i++) quotes += line[i] == '"';
+    return sheet->tries_bare_hash && quotes % 2 == 0;
+}
+
 // Leaves an empty row at a blank line or a comment.
 static bool read_row(sf_sheet *sheet, sf_error *error) {
     sf_input *input = sheet->input;
@@ -190,14 +206,12 @@ static bool read_row(sf_sheet *sheet, sf_error *error) {
         if (total + length > SF_LONGEST_TEXT) return too_long(error);
         input->at = after_line(line, length);
         sheet->lines_read++;
-        if (total == 0 && (strspn(line, " \t\x1a") >= length || is_comment(line))) return true;
+        if (total == 0 && !starts_row(sheet, line, length)) return true;
         // A stray quote must not swallow the rows up to the next one.
         csv_set_opts(&sheet->parser, total > 0 ? CSV_STRICT : 0);
         size_t used = total > 0 ? length : before_comment(sheet, line, length, sheet->header.count);
         if (!feed_line(sheet, line, used, error)) return false;
-        if (sheet->row_ended && !line[length] && sheet->row.count < sheet->header.count)
-            return sf_bad_input(error, "the file ends early: this row has %zu of %zu fields",
-                                sheet->row.count, sheet->header.count);
+        sheet->is_last_line = !line[length];
     }
     return true;
 }
@@ -233,21 +247,41 @@ static bool has_more(const sf_sheet *sheet) {
     return sf_input_left(sheet->input) > 0 || !sheet->input->ended;
 }
 
-bool sf_sheet_each(sf_sheet *sheet, bool (*visit)(void *context, sf_sheet *sheet, sf_error *error),
-                   void *context, sf_error *error) {
+static bool check_fields(sf_sheet *sheet, sf_error *error) {
+    if (sheet->is_last_line && sheet->row.count < sheet->header.count)
+        return sf_bad_input(error, "the file ends early: this row has %zu of %zu fields",
+                            sheet->row.count, sheet->header.count);
+    return (filled_count(&sheet->row) <= sheet->header.count &&
+            sheet->row.count <= SF_MOST_COLUMNS) ||
+           sf_bad_input(error,
+                        "the row has more fields than the header's %zu; put quotes around a field "
+                        "that holds \"%c\"",
+                        sheet->header.count, csv_get_delim(&sheet->parser));
+}
+
+static bool take_row(sf_sheet *sheet, sf_row_visitor *visit, void *context, sf_error *error) {
+    sheet->decimals.line = sheet->line;
+    const sf_decimal_style before = sheet->decimals;
+    bool ok = check_fields(sheet, error) && visit(context, sheet, error);
+    if (!ok && error->kind != SF_ERROR_INPUT) return false;
+    bool is_ambiguous = sheet->decimals.is_ambiguous;
+    // A row that is left out says nothing of how the others write their numbers.
+    if (!ok) sheet->decimals = before;
+    if (!ok && sheet->hash != SF_NO_HASH) return true;
+    if (!sheet->bad_rows || is_ambiguous) return ok;
+    return sf_bad_rows_count(sheet->bad_rows, ok, sheet->line, error);
+}
+
+bool sf_sheet_each(sf_sheet *sheet, sf_row_visitor *visit, void *context, sf_error *error) {
     int64_t total_line = 0;
     while (!sheet->table_ended && has_more(sheet)) {
         if (!read_row(sheet, error)) return false;
         size_t count = filled_count(&sheet->row);
         if (count == 0 || repeats_header(sheet)) continue;
-        if (count > sheet->header.count || sheet->row.count > SF_MOST_COLUMNS)
-            return sf_bad_input(error,
-                                "the row has more fields than the header's %zu; put quotes around "
-                                "a field that holds \"%c\"",
-                                sheet->header.count, csv_get_delim(&sheet->parser));
-        sheet->decimals.line = sheet->line;
+        if (sheet->hash != SF_NO_HASH && (count == 1 || sheet->row.count < sheet->header.count))
+            continue;
         total_line = is_total(sheet) ? sheet->line : 0;
-        if (!visit(context, sheet, error)) return false;
+        if (!take_row(sheet, visit, context, error)) return false;
     }
     return check_end(sheet, total_line, error);
 }

@@ -3,6 +3,7 @@
 #ifndef SF_TRACES_TEXT_SHEET_H
 #define SF_TRACES_TEXT_SHEET_H
 
+#include "traces/text/bad_rows.h"
 #include "traces/text/decimal.h"
 #include "traces/text/input.h"
 #include "traces/text/names.h"
@@ -23,10 +24,17 @@ typedef struct sf_sheet {
     char *preamble;   // the text above the header
     bool table_ended; // a visitor sets it to end sf_sheet_each
 
+    sf_bad_rows *bad_rows; // if it is set, a row that fails is counted there, and the rest are read
+
+    // A line that starts with # is a row if it has every field and the visitor takes it, and else a
+    // comment. With no quotes around its first field, it is tried only if `tries_bare_hash`.
+    bool tries_bare_hash;
+    enum { SF_NO_HASH, SF_QUOTED_HASH, SF_BARE_HASH } hash; // of the current row
+
     sf_input *input;
     sf_row header, row;
     struct csv_parser parser;
-    bool row_ended, out_of_memory;
+    bool row_ended, is_last_line, out_of_memory;
     int64_t lines_read;
     sf_decimal_style decimals;
 } sf_sheet;
@@ -38,9 +46,10 @@ typedef bool sf_header_test(const void *context, const sf_sheet *sheet);
 bool sf_sheet_open(sf_sheet *sheet, sf_input *input, sf_header_test *is_header, const void *context,
                    bool *found, sf_error *error);
 
+typedef bool sf_row_visitor(void *context, sf_sheet *sheet, sf_error *error);
+
 // Calls `visit` on each row. After an error, `line` is where it lies.
-bool sf_sheet_each(sf_sheet *sheet, bool (*visit)(void *context, sf_sheet *sheet, sf_error *error),
-                   void *context, sf_error *error);
+bool sf_sheet_each(sf_sheet *sheet, sf_row_visitor *visit, void *context, sf_error *error);
 
 // After a table has ended, goes on to the next header that passes the test, if one is `found`. It
 // adds the lines that it passes over to `passed`, and keeps only the last as the preamble.

@@ -22,7 +22,7 @@ static bool no_kernels(const sf_timeline *timeline, sf_error *error) {
         if (is_kernel(timeline, i))
             return sf_bad_input(error, "no kernel is in the part chosen; `sofrito inspect` shows "
                                        "the trace's streams, GPUs, ranges and span");
-    return sf_bad_input(error, SF_NO_KERNELS);
+    return sf_bad_input(error, "%s", sf_timeline_no_kernels(timeline));
 }
 
 // A negative number stands for any.
@@ -160,13 +160,33 @@ static bool keep_busiest_gpu(sf_choice *choice, sf_error *error) {
     return most.ns > 0 || no_kernels(timeline, error);
 }
 
+// A kernel's time holds that of the pages that it waited for.
+static void drop_migrations(sf_choice *choice) {
+    const sf_timeline *timeline = choice->split.timeline;
+    int64_t kernels_end_ns = INT64_MIN;
+    for (size_t i = 0; i < timeline->activity_count; i++) {
+        const sf_activity *stage = sf_activity_at(timeline, i);
+        if (!*sf_part_at(&choice->split, i)) continue;
+        if (is_kernel(timeline, i)) {
+            kernels_end_ns = sf_max(kernels_end_ns, stage->start_ns + stage->duration_ns);
+        } else if (stage->start_ns < kernels_end_ns &&
+                   sf_is_migration(timeline, sf_shape_of(timeline, stage))) {
+            *sf_part_at(&choice->split, i) = 0;
+            choice->migrations++;
+        }
+    }
+}
+
 static bool narrow(sf_choice *choice, const sf_keys *keys, sf_error *error) {
     keep_lanes_and_window(&choice->split, keys);
     char step[64];
     snprintf(step, sizeof step, SF_PROFILER_STEP "%" PRId64, keys->profiler_step);
-    return (keys->profiler_step < 0 || split_by_name(&choice->split, step, error)) &&
-           (!keys->annotation || split_by_name(&choice->split, keys->annotation, error)) &&
-           keep_busiest_gpu(choice, error);
+    if ((keys->profiler_step >= 0 && !split_by_name(&choice->split, step, error)) ||
+        (keys->annotation && !split_by_name(&choice->split, keys->annotation, error)) ||
+        !keep_busiest_gpu(choice, error))
+        return false;
+    drop_migrations(choice);
+    return true;
 }
 
 static bool find_iterations(sf_choice *choice, const sf_keys *keys, sf_error *error) {
@@ -175,63 +195,11 @@ static bool find_iterations(sf_choice *choice, const sf_keys *keys, sf_error *er
     if (keys->annotation)
         return !choice->elsewhere || split_by_name(split, keys->annotation, error);
     split->count = 0;
+    sf_spool_free(&split->missing);
     bool is_asked = keys->iteration != SF_ITERATION_UNSET;
     if (!is_asked && (keys->profiler_step >= 0 || keys->profile_window)) return true;
     if (!sf_split_by_markers(split, keys->profiler_step < 0, error)) return false;
     return split->count > 0 || sf_split_by_repeats(split, is_asked, &choice->repeat, error);
-}
-
-typedef struct tally {
-    int64_t kernels, ns;
-    uint32_t iteration;
-} tally;
-
-static tally *tally_at(const sf_spool *tallies, int64_t index) {
-    return SF_SPOOL_ITEM(tallies, tally, index);
-}
-
-static int by_size(const void *left, const void *right) {
-    const tally *a = left, *b = right;
-    if (a->kernels != b->kernels) return a->kernels < b->kernels ? -1 : 1;
-    if (a->ns != b->ns) return a->ns < b->ns ? -1 : 1;
-    return (a->iteration > b->iteration) - (a->iteration < b->iteration);
-}
-
-// The one of median time among those with the commonest count of kernels. Between counts that are
-// as common, the one nearest the median wins.
-static uint32_t typical_of(const sf_spool *tallies, int64_t count) {
-    SF_SPOOL_SORT(tallies, tally, (size_t)count, by_size);
-    int64_t first = 0, best = count - 1, best_count = 0;
-    while (first < count && tally_at(tallies, first)->kernels == 0) first++;
-    int64_t median = (first + count) / 2;
-    for (int64_t start = first, end = first; start < count; start = end) {
-        int64_t kernels = tally_at(tallies, start)->kernels;
-        while (end < count && tally_at(tallies, end)->kernels == kernels) end++;
-        int64_t middle = (start + end - 1) / 2;
-        bool is_nearer = llabs(middle - median) <= llabs(best - median);
-        if (end - start < best_count || (end - start == best_count && !is_nearer)) continue;
-        best = middle;
-        best_count = end - start;
-    }
-    return tally_at(tallies, best)->iteration;
-}
-
-static bool pick_typical(sf_choice *choice, sf_error *error) {
-    const sf_split *split = &choice->split;
-    sf_spool tallies = {0};
-    if (!sf_spool_reserve(&tallies, split->count * sizeof(tally), error)) return false;
-    for (size_t i = 0; i < split->timeline->activity_count; i++) {
-        uint32_t part = *sf_part_at(split, i);
-        if (!part) continue;
-        tally *sum = tally_at(&tallies, part - 1);
-        sum->iteration = part;
-        sum->kernels += is_kernel(split->timeline, i);
-        sum->ns += sf_activity_at(split->timeline, i)->duration_ns;
-    }
-    choice->iteration = typical_of(&tallies, split->count);
-    choice->is_typical = true;
-    sf_spool_free(&tallies);
-    return true;
 }
 
 static bool pick_iteration(sf_choice *choice, const sf_keys *keys, sf_error *error) {
@@ -243,7 +211,8 @@ static bool pick_iteration(sf_choice *choice, const sf_keys *keys, sf_error *err
                             keys->iteration, sf_max(split->count, 1));
     if (split->count == 0) return true;
     choice->iteration = (uint32_t)keys->iteration;
-    if (keys->iteration <= 0 && !pick_typical(choice, error)) return false;
+    choice->is_typical = keys->iteration <= 0;
+    if (choice->is_typical && !sf_split_typical(split, &choice->iteration, error)) return false;
     if (choice->repeat.period == 0)
         choice->marker = sf_label_at(
             split->timeline, *SF_SPOOL_ITEM(&split->labels, uint32_t, choice->iteration - 1));
@@ -263,6 +232,8 @@ bool sf_choose(const sf_timeline *timeline, const sf_keys *keys, sf_choice *choi
         if (!sf_choice_takes(choice, i)) continue;
         choice->stages++;
         choice->kernels += is_kernel(timeline, i);
+        const sf_geometry *geometry = &sf_shape_at(timeline, i)->geometry;
+        choice->without_grid += geometry->blocks == SF_UNKNOWN || geometry->threads == SF_UNKNOWN;
         choice->duration_ns += sf_activity_at(timeline, i)->duration_ns;
     }
     return choice->kernels > 0 || no_kernels(timeline, error);
@@ -275,14 +246,30 @@ void sf_choice_describe(const sf_choice *choice, char *text, size_t size) {
         snprintf(text, size, "iteration %" PRIu32 " of %" PRIu32 "%s%s", choice->iteration,
                  choice->split.count, marker,
                  choice->is_typical && choice->split.count > 1 ? ", a typical one" : "");
-    else if (choice->stages + choice->elsewhere == choice->split.timeline->activity_count)
+    else if (choice->stages + choice->elsewhere + choice->migrations ==
+             choice->split.timeline->activity_count)
         snprintf(text, size, "the whole trace");
     else
         snprintf(text, size, "the part chosen");
 }
 
+void sf_choice_warn(const sf_choice *choice, const sf_warnings *warnings) {
+    const sf_split *split = &choice->split;
+    if (choice->iteration == 0) return;
+    if (sf_missing_in(split, choice->iteration) > 0)
+        sf_warn(warnings,
+                "the iteration taken is short: %" PRIu32 " of its launches have no kernel",
+                sf_missing_in(split, choice->iteration));
+    if (split->between_ns / split->count > choice->duration_ns / 10)
+        sf_warn(warnings,
+                "%s of GPU time lies between the iterations, and is left out; if it is part of the "
+                "job, choose with profile_window",
+                sf_rough_duration(split->between_ns).text);
+}
+
 void sf_choice_free(sf_choice *choice) {
     sf_spool_free(&choice->split.parts);
     sf_spool_free(&choice->split.labels);
+    sf_spool_free(&choice->split.missing);
     *choice = (sf_choice){0};
 }

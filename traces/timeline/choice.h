@@ -13,9 +13,10 @@ typedef struct sf_choice {
     sf_repeat repeat;   // if no range marks the iterations
 
     int64_t process, gpu;
-    size_t elsewhere; // stages left out for being another GPU's or process's, by default
+    size_t elsewhere;  // stages left out for being another GPU's or process's, by default
+    size_t migrations; // left out, since they lie within kernels
 
-    size_t stages, kernels;
+    size_t stages, kernels, without_grid;
     int64_t duration_ns; // summed
 } sf_choice;
 
@@ -30,6 +31,9 @@ static inline bool sf_choice_takes(const sf_choice *choice, size_t activity) {
 
 // Such as: iteration 3 of 6 (ProfilerStep#7), a typical one
 void sf_choice_describe(const sf_choice *choice, char *text, size_t size);
+
+// Warns if the job may be shorter than it was.
+void sf_choice_warn(const sf_choice *choice, const sf_warnings *warnings);
 
 void sf_choice_free(sf_choice *choice);
 

@@ -125,6 +125,7 @@ static bool try_families(sf_split *split, const sf_families *families, bool by_s
         if (is_steps != by_steps || (!is_steps && (family->count < 2 || names_a_part(pattern))))
             continue;
         sf_evidence needed = is_steps ? (sf_evidence){1} : evidence_for(pattern, stages);
+        needed.are_whole_jobs = true;
         tried++;
         sf_label_test wanted = {is_member, &(membership){families, family->id}};
         if (!sf_split_by_ranges(split, wanted, needed, error)) return false;

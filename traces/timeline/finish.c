@@ -1,9 +1,9 @@
-// Puts a timeline in order once it is read, and looks for times that cannot be right.
+// Puts a timeline in order once it is read.
 #include "traces/timeline/timeline.h"
 
 #include "base/array.h"
-#include "base/units.h"
 #include "traces/text/names.h"
+#include "traces/timeline/faults.h"
 
 #include <stdlib.h>
 
@@ -44,61 +44,50 @@ static bool join_launch_geometry(sf_timeline *timeline, sf_error *error) {
     return true;
 }
 
-// CUPTI leaves a time at zero if it could not take it. That shows where the clock is far from zero.
-static void date_undated(sf_timeline *timeline, const sf_warnings *warnings) {
-    int64_t first_ns = INT64_MAX, previous_ns = 0;
-    for (size_t i = 0; i < timeline->activity_count; i++) {
-        int64_t start_ns = sf_activity_at(timeline, i)->start_ns;
-        if (start_ns != 0) first_ns = sf_min(first_ns, start_ns);
-    }
-    if (first_ns == INT64_MAX || first_ns < 600 * SF_SECOND) return;
-    size_t undated = 0;
-    for (size_t i = 0; i < timeline->activity_count; i++) {
-        sf_activity *activity = sf_activity_at(timeline, i);
-        if (activity->start_ns == 0) {
-            const sf_launch_event *launch = sf_launch_of(timeline, activity);
-            int64_t start_ns = launch ? launch->time_ns : previous_ns;
-            activity->start_ns = sf_clamp(start_ns, first_ns, SF_TIME_LIMIT_NS - 1);
-            if (activity->duration_ns >= first_ns) activity->duration_ns = 0;
-            undated++;
-        }
-        previous_ns = activity->start_ns;
-    }
-    if (undated > 0)
-        sf_warn(warnings,
-                "stages with a start time of 0, which the profiler failed to time: %zu; each is "
-                "placed at its launch, or by its neighbour in the file",
-                undated);
+static int by_shape(const void *left, const void *right) {
+    const sf_activity *const *a = left, *const *b = right;
+    return ((*a)->shape > (*b)->shape) - ((*a)->shape < (*b)->shape);
 }
 
-static bool check_durations(const sf_timeline *timeline, const sf_warnings *warnings,
-                            sf_error *error) {
-    // Old traces round to microseconds, and a kernel may overlap its successor's start.
-    const int64_t slack_ns = 2 * SF_US;
-    const sf_activity **last = calloc(timeline->lanes.count + 1, sizeof *last), *worst = NULL;
-    if (!last) return sf_no_memory(error);
-    size_t count = 0;
-    for (size_t i = 0; i < timeline->activity_count; i++) {
-        const sf_activity *next = sf_activity_at(timeline, i);
-        const sf_shape *shape = sf_shape_of(timeline, next);
-        if (shape->kind != SF_KERNEL) continue;
-        const sf_activity *before = last[shape->lane];
-        last[shape->lane] = next;
-        if (!before ||
-            before->start_ns + before->duration_ns - slack_ns <= next->start_ns + next->duration_ns)
-            continue;
-        count++;
-        if (!worst || before->duration_ns > worst->duration_ns) worst = before;
+static bool copy_shape(const sf_timeline *from, sf_activity *activity, sf_id_pool *names,
+                       sf_id_pool *shapes, sf_error *error) {
+    sf_shape shape = *sf_shape_of(from, activity);
+    const char *name = sf_name_at(from, shape.name);
+    return sf_id_pool_add_recent(names, name, strlen(name), &shape.name, error) &&
+           sf_id_pool_add_recent(shapes, &shape, sizeof shape, &activity->shape, error);
+}
+
+// Shapes and names lie in the file's order, and each later pass takes them in order of time. With
+// more than memory holds, that would fetch each from the disk. So they are copied, for one stretch
+// of time after another, each in one sweep.
+static bool regroup_shapes(sf_timeline *timeline, sf_error *error) {
+    enum { STRETCH = SF_POOL_RECENT / 4 };
+    sf_activity **stretch = calloc(STRETCH, sizeof *stretch);
+    sf_id_pool names = {0}, shapes = {0};
+    bool ok = stretch || sf_no_memory(error);
+    for (size_t next = 0; ok && next < timeline->activity_count;) {
+        size_t count = 0;
+        while (count < STRETCH && next < timeline->activity_count)
+            stretch[count++] = sf_activity_at(timeline, next++);
+        qsort(stretch, count, sizeof *stretch, by_shape);
+        for (size_t i = 0; ok && i < count; i++)
+            ok = copy_shape(timeline, stretch[i], &names, &shapes, error);
     }
-    free(last);
-    if (!worst) return true;
-    char name[60];
-    sf_name_shorten(sf_name_at(timeline, sf_shape_of(timeline, worst)->name), name, sizeof name);
-    sf_warn(warnings,
-            "kernels that outlast their successors on one stream: %zu, the longest \"%s\" at %s; "
-            "unless a graph ran them side by side, their durations are wrong, but are kept",
-            count, name, sf_rough_duration(worst->duration_ns).text);
-    return true;
+    free(stretch);
+    sf_id_pool_free(&timeline->names);
+    sf_id_pool_free(&timeline->shapes);
+    timeline->names = names;
+    timeline->shapes = shapes;
+    return ok;
+}
+
+// Whether a pass would often jump to a far part of the shapes.
+static bool shapes_are_scattered(const sf_timeline *timeline) {
+    size_t jumps = 0;
+    for (size_t i = 1; timeline->shapes.count > SF_POOL_RECENT && i < timeline->activity_count; i++)
+        jumps += llabs((int64_t)sf_activity_at(timeline, i)->shape -
+                       sf_activity_at(timeline, i - 1)->shape) > SF_POOL_RECENT / 4;
+    return jumps > timeline->activity_count / 100;
 }
 
 static void clean_names(const sf_id_pool *pool) {
@@ -108,8 +97,13 @@ static void clean_names(const sf_id_pool *pool) {
 bool sf_timeline_finish(sf_timeline *timeline, const sf_warnings *warnings, sf_error *error) {
     clean_names(&timeline->names);
     clean_names(&timeline->labels);
-    SF_SPOOL_SORT(&timeline->launches, sf_launch_event, timeline->launch_count, by_correlation);
-    date_undated(timeline, warnings);
-    SF_SPOOL_SORT(&timeline->activities, sf_activity, timeline->activity_count, by_start);
-    return join_launch_geometry(timeline, error) && check_durations(timeline, warnings, error);
+    if (!sf_spool_sort(&timeline->launches, timeline->launch_count, sizeof(sf_launch_event),
+                       by_correlation, error))
+        return false;
+    sf_date_undated(timeline, warnings);
+    return sf_spool_sort(&timeline->activities, timeline->activity_count, sizeof(sf_activity),
+                         by_start, error) &&
+           (!shapes_are_scattered(timeline) || regroup_shapes(timeline, error)) &&
+           join_launch_geometry(timeline, error) && sf_check_durations(timeline, warnings, error) &&
+           sf_mark_missing_kernels(timeline, warnings, error);
 }

@@ -12,7 +12,7 @@ enum { ASSUMED_BLOCKS = 1024, ASSUMED_THREADS = 256 };
 
 // What a profile assumes or drops, as counts of stages.
 typedef struct losses {
-    size_t no_grid, no_registers, no_shared_memory, no_bytes;
+    size_t no_registers, no_shared_memory, no_bytes;
     size_t gaps, overlaps, streams;
     int64_t gap_ns, overlap_ns, end_ns;
 } losses;
@@ -24,7 +24,6 @@ static int64_t known_or(int64_t value, int64_t assumed) {
 static sf_stage stage_of(const sf_timeline *timeline, const sf_activity *activity, losses *lost) {
     const sf_shape *shape = sf_shape_of(timeline, activity);
     const sf_geometry *geometry = &shape->geometry;
-    lost->no_grid += geometry->blocks == SF_UNKNOWN || geometry->threads == SF_UNKNOWN;
     lost->no_registers += geometry->registers == SF_UNKNOWN;
     lost->no_shared_memory += geometry->shared_bytes == SF_UNKNOWN;
     lost->no_bytes += shape->bytes == SF_UNKNOWN;
@@ -57,7 +56,9 @@ static bool put_stages(const sf_choice *choice, const sf_job_sink *sink, losses 
     const sf_timeline *timeline = choice->split.timeline;
     bool *lane_seen = calloc(timeline->lanes.count, sizeof *lane_seen);
     if (!lane_seen) return sf_no_memory(error);
-    bool ok = sink->begin(sink->context, sf_timeline_gpu_name(timeline, choice->gpu), error);
+    sf_job_origin origin = {sf_timeline_gpu_name(timeline, choice->gpu),
+                            (int64_t)choice->without_grid};
+    bool ok = sink->begin(sink->context, origin, error);
     for (size_t i = 0; ok && i < timeline->activity_count; i++) {
         if (!sf_choice_takes(choice, i)) continue;
         const sf_activity *activity = sf_activity_at(timeline, i);
@@ -105,17 +106,26 @@ static void report_choice(const sf_choice *choice, const sf_warnings *warnings) 
         sf_warn(warnings,
                 "stages with no launch event, put in or out of a range by their place: %zu",
                 choice->split.unlaunched);
+    if (choice->split.adopted > 0)
+        sf_warn(warnings, "stages between the iterations' ranges, taken as part of them: %zu",
+                choice->split.adopted);
+    if (choice->migrations > 0)
+        sf_warn(warnings,
+                "page migrations left out, since the kernels that waited hold their time: %zu",
+                choice->migrations);
+    sf_choice_warn(choice, warnings);
 }
 
-static void report_losses(const losses *lost, const sf_warnings *warnings) {
+static void report_losses(const sf_choice *choice, const losses *lost,
+                          const sf_warnings *warnings) {
     if (lost->streams > 1)
         sf_warn(warnings, "streams serialised into one chain: %zu", lost->streams);
     if (lost->overlaps > 0)
         sf_warn(warnings, "stages that overlapped, and now run in turn: %zu, which adds %s",
                 lost->overlaps, sf_rough_duration(lost->overlap_ns).text);
-    if (lost->no_grid > 0)
+    if (choice->without_grid > 0)
         sf_warn(warnings, "kernels with no grid, assumed to be %d blocks of %d threads: %zu",
-                ASSUMED_BLOCKS, ASSUMED_THREADS, lost->no_grid);
+                ASSUMED_BLOCKS, ASSUMED_THREADS, choice->without_grid);
     if (lost->no_registers > 0)
         sf_warn(warnings, "kernels with no register count, assumed to use %d: %zu",
                 SF_ASSUMED_REGISTERS, lost->no_registers);
@@ -135,7 +145,7 @@ bool sf_timeline_job(const sf_timeline *timeline, const sf_keys *keys, const sf_
     if (ok) {
         report_taken(&choice, &lost, sink->wholes, warnings);
         report_choice(&choice, warnings);
-        report_losses(&lost, warnings);
+        report_losses(&choice, &lost, warnings);
     }
     sf_choice_free(&choice);
     return ok;

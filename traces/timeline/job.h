@@ -6,10 +6,15 @@
 #include "traces/profile.h"
 #include "traces/timeline/timeline.h"
 
+// As in sf_profile.
+typedef struct sf_job_origin {
+    const char *recorded_on;
+    int64_t assumed_grids;
+} sf_job_origin;
+
 // Takes a job stage by stage, so that a long one need not be held in memory.
 typedef struct sf_job_sink {
-    // Called first. `recorded_on` is the GPU's name, or NULL.
-    bool (*begin)(void *context, const char *recorded_on, sf_error *error);
+    bool (*begin)(void *context, sf_job_origin origin, sf_error *error); // called first
     bool (*put)(void *context, const sf_stage *stage, sf_error *error);
     void *context;
     sf_whole_traces *wholes; // if not NULL, a trace taken whole is counted here, with no warning

@@ -34,9 +34,9 @@ static sf_range *indexed(const range_index *index, size_t at) {
     return SF_SPOOL_ITEM(&index->ranges, sf_range, at);
 }
 
-static void keep_outermost(range_index *index) {
+static bool keep_outermost(range_index *index, sf_error *error) {
     size_t count = index->count;
-    SF_SPOOL_SORT(&index->ranges, sf_range, count, by_place);
+    if (!sf_spool_sort(&index->ranges, count, sizeof(sf_range), by_place, error)) return false;
     index->count = 0;
     for (size_t i = 0; i < count; i++) {
         const sf_range *outer = index->count ? indexed(index, index->count - 1) : NULL;
@@ -44,6 +44,7 @@ static void keep_outermost(range_index *index) {
         if (!outer || !same_thread(outer, &range) || outer->end_ns < range.end_ns)
             *indexed(index, index->count++) = range;
     }
+    return true;
 }
 
 static bool gather_side(range_index *index, sf_label_test wanted, bool on_gpu, sf_error *error) {
@@ -64,8 +65,7 @@ static bool gather_ranges(range_index *index, sf_label_test wanted, sf_error *er
     if (!gather_side(index, wanted, gpu_first, error) ||
         (index->count == 0 && !gather_side(index, wanted, !gpu_first, error)))
         return false;
-    keep_outermost(index);
-    return true;
+    return keep_outermost(index, error);
 }
 
 // How many ranges come no later than a moment on a thread.
@@ -121,21 +121,23 @@ static size_t range_of(range_index *index, const sf_activity *activity, bool *gu
 
 static bool has_evidence(range_index *index, const sf_split *split, sf_evidence needed) {
     const sf_timeline *timeline = index->timeline;
-    size_t inside = 0, tail = 0;
+    size_t inside = 0, tail = 0, last_gap = 0, last_range = 0;
     for (size_t i = 0; i < timeline->activity_count; i++) {
         bool guessed;
         size_t range = range_of(index, sf_activity_at(timeline, i), &guessed);
         if (!*sf_part_at(split, i)) continue;
+        if (range && range != last_range) last_gap = last_range ? tail : 0;
+        if (range) last_range = range;
         inside += range != 0;
         tail = range ? 0 : tail + (sf_shape_at(timeline, i)->kind == SF_KERNEL);
         if (inside >= needed.least_stages && !needed.reach_the_end) break;
     }
     for (uint32_t lane = 0; lane < timeline->lanes.count; lane++) index->latest[lane] = NULL;
     return inside >= needed.least_stages &&
-           (!needed.reach_the_end || tail == 0 || tail >= inside / index->count);
+           (!needed.reach_the_end || tail <= last_gap || tail >= inside / index->count);
 }
 
-static bool assign_parts(range_index *index, sf_split *split, sf_error *error) {
+static bool assign_parts(range_index *index, sf_split *split, uint32_t outside, sf_error *error) {
     if (!sf_spool_reserve(&split->labels, index->count * sizeof(uint32_t), error) ||
         !sf_spool_reserve(&index->parts, index->count * sizeof(uint32_t), error))
         return false;
@@ -150,8 +152,26 @@ static bool assign_parts(range_index *index, sf_split *split, sf_error *error) {
                 indexed(index, range - 1)->label;
             *part = split->count;
         }
-        *sf_part_at(split, i) = part ? *part : 0;
+        *sf_part_at(split, i) = part ? *part : outside;
         split->unlaunched += guessed;
+    }
+    return true;
+}
+
+static bool count_missing(const range_index *index, sf_split *split, sf_error *error) {
+    const sf_timeline *timeline = index->timeline;
+    sf_spool_free(&split->missing);
+    for (size_t i = 0; !index->on_gpu && i < timeline->launch_count; i++) {
+        const sf_launch_event *launch = sf_launch_at(timeline, i);
+        if (!launch->is_missing) continue;
+        const sf_caller *caller = sf_caller_of(timeline, launch);
+        size_t range = range_at(index, (sf_range){launch->time_ns, .process = caller->process,
+                                                  .thread = caller->thread});
+        uint32_t part = range ? *SF_SPOOL_ITEM(&index->parts, uint32_t, range - 1) : 0;
+        if (!part) continue;
+        if (!sf_spool_reserve(&split->missing, split->count * sizeof(uint32_t), error))
+            return false;
+        ++*SF_SPOOL_ITEM(&split->missing, uint32_t, part - 1);
     }
     return true;
 }
@@ -169,8 +189,11 @@ bool sf_split_by_ranges(sf_split *split, sf_label_test wanted, sf_evidence neede
         bool *is_launched = &index.is_launched[sf_shape_of(timeline, activity)->lane];
         *is_launched = *is_launched || sf_launch_of(timeline, activity);
     }
-    if (ok && index.count > 0 && has_evidence(&index, split, needed))
-        ok = assign_parts(&index, split, error);
+    if (ok && index.count > 0 && has_evidence(&index, split, needed)) {
+        ok = assign_parts(&index, split, needed.are_whole_jobs ? SF_BETWEEN : 0, error) &&
+             count_missing(&index, split, error);
+        if (ok && needed.are_whole_jobs) sf_split_adopt(split);
+    }
     sf_spool_free(&index.ranges);
     sf_spool_free(&index.parts);
     free(index.latest);

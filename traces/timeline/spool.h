@@ -53,33 +53,9 @@ static inline bool sf_spool_append(sf_spool *spool, size_t *count, const void *i
     return true;
 }
 
-// As qsort, which would take a second copy of the items. `held` is room for one. It is Shellsort,
-// which passes through the items, and is quickest where they come nearly in order.
-static inline void sf_spool_sort(const sf_spool *spool, size_t count, size_t size, void *held,
-                                 int (*compare)(const void *, const void *)) {
-    size_t gap = 1, sorted = 1;
-    while (sorted < count && compare(sf_spool_at(spool, (sorted - 1) * size, size),
-                                     sf_spool_at(spool, sorted * size, size)) <= 0)
-        sorted++;
-    if (sorted >= count) return;
-    while (gap < count / 3) gap = gap * 3 + 1;
-    for (; gap > 0; gap /= 3) {
-        for (size_t i = gap; i < count; i++) {
-            void *place = sf_spool_at(spool, i * size, size);
-            if (compare(place, sf_spool_at(spool, (i - gap) * size, size)) >= 0) continue;
-            memcpy(held, place, size);
-            for (size_t at = i; at >= gap; at -= gap) {
-                void *before = sf_spool_at(spool, (at - gap) * size, size);
-                if (compare(held, before) >= 0) break;
-                memcpy(place, before, size);
-                place = before;
-            }
-            memcpy(place, held, size);
-        }
-    }
-}
+typedef int sf_order(const void *left, const void *right);
 
-#define SF_SPOOL_SORT(spool, type, count, compare) \
-    sf_spool_sort(spool, count, sizeof(type), &(type){0}, compare)
+// As qsort, but by merging, which only passes through the items. It may move them.
+bool sf_spool_sort(sf_spool *spool, size_t count, size_t size, sf_order *order, sf_error *error);
 
 #endif

@@ -18,14 +18,43 @@ bool sf_volume(const char *what, const int64_t size[3], int64_t *volume, sf_erro
     return true;
 }
 
+bool sf_volume_in(const char *what, const char *text, int64_t *volume, sf_error *error) {
+    int64_t size[3] = {1, 1, 1};
+    const char *at = text + (*text == '(');
+    for (int i = 0; i < 3; i++) {
+        char *end;
+        size[i] = strtoll(at, &end, 10);
+        at = end + (*end == ',');
+        if (at == end) break;
+    }
+    if (*at && !strchr(") \n", *at))
+        return sf_bad_input(error, "a kernel's %s is not one to three whole numbers", what);
+    return sf_volume(what, size, volume, error);
+}
+
 sf_copy_direction sf_direction_in(const char *name) {
     if (strcasestr(name, "HtoD") || strcasestr(name, "HtoA") || strcasestr(name, "Host-to-") ||
-        strcasestr(name, "HostToDevice"))
+        strcasestr(name, "HostToDevice") || strstr(name, "H2D"))
         return SF_HOST_TO_DEVICE;
     if (strcasestr(name, "DtoH") || strcasestr(name, "AtoH") || strcasestr(name, "-to-Host") ||
-        strcasestr(name, "DeviceToHost"))
+        strcasestr(name, "DeviceToHost") || strstr(name, "D2H"))
         return SF_DEVICE_TO_HOST;
     return SF_DEVICE_TO_DEVICE;
+}
+
+sf_call sf_call_named(const char *name) {
+    if (strstr(name, "BeginCapture")) return SF_CALL_BEGIN_CAPTURE;
+    if (strstr(name, "EndCapture")) return SF_CALL_END_CAPTURE;
+    bool launches = strstr(name, "Launch") && (strstr(name, "Kernel") || strstr(name, "Graph"));
+    return launches ? SF_CALL_LAUNCH : SF_CALL_OTHER;
+}
+
+bool sf_is_migration(const sf_timeline *timeline, const sf_shape *shape) {
+    return shape->kind == SF_COPY && strcasestr(sf_name_at(timeline, shape->name), "unified");
+}
+
+const char *sf_timeline_no_kernels(const sf_timeline *timeline) {
+    return timeline->no_kernels ? timeline->no_kernels : SF_NO_KERNELS;
 }
 
 static bool check_room(size_t count, const char *what, sf_error *error) {
@@ -49,13 +78,13 @@ static bool is_time(int64_t ns) {
     return ns > -SF_TIME_LIMIT_NS && ns < SF_TIME_LIMIT_NS;
 }
 
-static bool check_times(const sf_timeline *timeline, const sf_record *record, sf_error *error) {
-    if (record->duration_ns < 0)
+static bool check_times(const sf_timeline *timeline, const sf_activity *stage, sf_error *error) {
+    if (stage->duration_ns < 0)
         return sf_bad_input(error, "a stage lasts %" PRId64 " ns, which is impossible",
-                            record->duration_ns);
-    return (is_time(record->start_ns) && is_time(record->duration_ns) &&
-            is_time(record->start_ns + record->duration_ns) &&
-            is_time(timeline->total_ns + record->duration_ns)) ||
+                            stage->duration_ns);
+    return (is_time(stage->start_ns) && is_time(stage->duration_ns) &&
+            is_time(stage->start_ns + stage->duration_ns) &&
+            is_time(timeline->total_ns + stage->duration_ns)) ||
            sf_bad_input(error, "a stage's time is beyond 146 years, the limit");
 }
 
@@ -70,10 +99,12 @@ bool sf_timeline_add(sf_timeline *timeline, const sf_record *record, sf_error *e
     else
         shape.bytes = record->bytes;
     if (record->kind == SF_COPY) shape.direction = record->direction;
-    sf_activity activity = {record->start_ns, record->duration_ns,
+    // CUPTI leaves a time at zero if it could not take it.
+    bool is_unended = record->start_ns > 0 && record->duration_ns == -record->start_ns;
+    sf_activity activity = {record->start_ns, is_unended ? 0 : record->duration_ns,
                             .correlation = (uint32_t)record->correlation};
     if (!check_room(timeline->activity_count, "stages", error) ||
-        !check_times(timeline, record, error) || !check_geometry(&shape.geometry, error) ||
+        !check_times(timeline, &activity, error) || !check_geometry(&shape.geometry, error) ||
         !check_size("bytes", shape.bytes, SF_MOST_BYTES, error) ||
         !add_name(&timeline->names, record->name, &shape.name, error) ||
         !sf_id_pool_add(&timeline->lanes, &record->lane, sizeof record->lane, &shape.lane, error) ||
@@ -81,19 +112,21 @@ bool sf_timeline_add(sf_timeline *timeline, const sf_record *record, sf_error *e
         !sf_spool_append(&timeline->activities, &timeline->activity_count, &activity,
                          sizeof activity, error))
         return false;
-    timeline->total_ns += record->duration_ns;
+    timeline->total_ns += activity.duration_ns;
+    timeline->unended += is_unended;
     return true;
 }
 
 bool sf_timeline_add_launch(sf_timeline *timeline, const sf_caller *caller, int64_t correlation,
                             int64_t time_ns, sf_error *error) {
-    sf_launch_event launch = {time_ns, (uint32_t)correlation};
-    if (launch.correlation == 0) return true;
-    return check_room(timeline->launch_count, "launches", error) &&
-           check_geometry(&caller->geometry, error) &&
-           sf_id_pool_add_recent(&timeline->callers, caller, sizeof *caller, &launch.caller,
-                                 error) &&
-           sf_spool_append(&timeline->launches, &timeline->launch_count, &launch, sizeof launch,
+    if ((uint32_t)correlation == 0) return true;
+    uint32_t id;
+    if (!check_room(timeline->launch_count, "launches", error) ||
+        !check_geometry(&caller->geometry, error) ||
+        !sf_id_pool_add_recent(&timeline->callers, caller, sizeof *caller, &id, error))
+        return false;
+    sf_launch_event launch = {time_ns, (uint32_t)correlation, id};
+    return sf_spool_append(&timeline->launches, &timeline->launch_count, &launch, sizeof launch,
                            error);
 }
 
@@ -130,11 +163,11 @@ const char *sf_timeline_gpu_name(const sf_timeline *timeline, int64_t gpu) {
 }
 
 // Walks from the launch `at` for as long as the correlation holds, to one by this process.
-static const sf_launch_event *walk_launches(const sf_timeline *timeline, int64_t at, int direction,
-                                            uint32_t correlation, int64_t process) {
+static sf_launch_event *walk_launches(const sf_timeline *timeline, int64_t at, int direction,
+                                      uint32_t correlation, int64_t process) {
     enum { MOST_PROCESSES = 256 };
     for (int i = 0; i < MOST_PROCESSES && at >= 0 && (size_t)at < timeline->launch_count; i++) {
-        const sf_launch_event *launch = SF_SPOOL_ITEM(&timeline->launches, sf_launch_event, at);
+        sf_launch_event *launch = sf_launch_at(timeline, (size_t)at);
         if (launch->correlation != correlation) break;
         if (sf_caller_of(timeline, launch)->process == process) return launch;
         at += direction;
@@ -144,11 +177,11 @@ static const sf_launch_event *walk_launches(const sf_timeline *timeline, int64_t
 
 // Processes number their launches alike, and so do traces that were joined. Of those that share the
 // number, the stage's is the last before it, unless the host's clock runs ahead of the GPU's.
-const sf_launch_event *sf_launch_of(const sf_timeline *timeline, const sf_activity *activity) {
+sf_launch_event *sf_launch_of(const sf_timeline *timeline, const sf_activity *activity) {
     int64_t after = 0;
     for (int64_t high = (int64_t)timeline->launch_count; after < high;) {
         int64_t middle = after + (high - after) / 2;
-        const sf_launch_event *launch = SF_SPOOL_ITEM(&timeline->launches, sf_launch_event, middle);
+        const sf_launch_event *launch = sf_launch_at(timeline, (size_t)middle);
         if (launch->correlation != activity->correlation
                 ? launch->correlation < activity->correlation
                 : launch->time_ns <= activity->start_ns)
@@ -157,7 +190,7 @@ const sf_launch_event *sf_launch_of(const sf_timeline *timeline, const sf_activi
             high = middle;
     }
     int64_t process = sf_lane_at(timeline, sf_shape_of(timeline, activity)->lane)->process;
-    const sf_launch_event *before =
+    sf_launch_event *before =
         walk_launches(timeline, after - 1, -1, activity->correlation, process);
     return before ? before : walk_launches(timeline, after, 1, activity->correlation, process);
 }

@@ -49,14 +49,27 @@ typedef struct sf_activity {
     uint32_t correlation; // with its launch; 0 if none
 } sf_activity;
 
+// What a host call does.
+typedef enum sf_call {
+    SF_CALL_OTHER, // it may have no stage, as a copy of no bytes has none
+    SF_CALL_LAUNCH,
+    SF_CALL_BEGIN_CAPTURE, // until the end, launches go into a graph, and run nothing
+    SF_CALL_END_CAPTURE,
+} sf_call;
+
 typedef struct sf_caller {
     int64_t process, thread;
+    int64_t call;         // an sf_call
     sf_geometry geometry; // where the launch gives it, as on ROCm; else zeros
 } sf_caller;
 
 typedef struct sf_launch_event {
     int64_t time_ns;
-    uint32_t correlation, caller;
+    uint32_t correlation;
+    uint32_t caller : 30;
+    // Once the timeline is finished:
+    uint32_t has_stage : 1;
+    uint32_t is_missing : 1; // it launched a kernel that the trace lacks
 } sf_launch_event;
 
 // An annotation or NVTX range.
@@ -83,6 +96,8 @@ typedef struct sf_timeline {
     // Any of these may differ at each record, so they know only recent values.
     sf_id_pool names, labels, shapes, callers; // `labels` are the names of ranges and GPUs
     int64_t total_ns;                          // of every stage
+    size_t unended;                            // stages whose end time was 0
+    const char *no_kernels; // what to say if it has none, where the reader knows the cause
 } sf_timeline;
 
 // A stage, as a reader hands it over.
@@ -99,8 +114,14 @@ typedef struct sf_record {
 // The product of a grid's or a block's three dimensions. Fails on one that no GPU could run.
 bool sf_volume(const char *what, const int64_t size[3], int64_t *volume, sf_error *error);
 
+// The same, of one to three numbers at the start of a text: "32,2,1" or "(128, 1, 1)".
+bool sf_volume_in(const char *what, const char *text, int64_t *volume, sf_error *error);
+
 // The direction in a name such as "Memcpy HtoD" or "[CUDA memcpy Device-to-Host]".
 sf_copy_direction sf_direction_in(const char *name);
+
+// By the name of a CUDA or HIP function.
+sf_call sf_call_named(const char *name);
 
 bool sf_timeline_add(sf_timeline *timeline, const sf_record *record, sf_error *error);
 bool sf_timeline_add_launch(sf_timeline *timeline, const sf_caller *caller, int64_t correlation,
@@ -109,14 +130,24 @@ bool sf_timeline_add_range(sf_timeline *timeline, const char *name, sf_range ran
                            sf_error *error);
 bool sf_timeline_name_gpu(sf_timeline *timeline, int64_t gpu, const char *name, sf_error *error);
 
-// Orders and joins what was added, and warns of times that cannot be right.
+// Orders and joins what was added, and warns of what the profiler got wrong.
 bool sf_timeline_finish(sf_timeline *timeline, const sf_warnings *warnings, sf_error *error);
 
 void sf_timeline_free(sf_timeline *timeline);
 
+// Why it may hold no kernels, and the way out.
+const char *sf_timeline_no_kernels(const sf_timeline *timeline);
+
 // NULL if the trace does not say.
 const char *sf_timeline_gpu_name(const sf_timeline *timeline, int64_t gpu);
-const sf_launch_event *sf_launch_of(const sf_timeline *timeline, const sf_activity *activity);
+sf_launch_event *sf_launch_of(const sf_timeline *timeline, const sf_activity *activity);
+
+// Whether the stage moves pages of managed memory, as a kernel's faults do.
+bool sf_is_migration(const sf_timeline *timeline, const sf_shape *shape);
+
+static inline sf_launch_event *sf_launch_at(const sf_timeline *timeline, size_t index) {
+    return SF_SPOOL_ITEM(&timeline->launches, sf_launch_event, index);
+}
 
 static inline sf_activity *sf_activity_at(const sf_timeline *timeline, size_t index) {
     return SF_SPOOL_ITEM(&timeline->activities, sf_activity, index);
