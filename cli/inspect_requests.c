@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct model_count {
     const char *name;
@@ -85,7 +86,7 @@ static bool print_models(const sf_arrival_trace *trace, const findings *found, s
     sf_table_column(&table, "model", SF_LEFT);
     for (int32_t i = 0; i < trace->model_count && i < SF_INSPECT_ROWS; i++) {
         sf_table_cell(&table, "%" PRId64, found->models[i].requests);
-        sf_table_cell(&table, "%s", found->models[i].name);
+        sf_table_cell(&table, "%s", *found->models[i].name ? found->models[i].name : "(none)");
     }
     putchar('\n');
     if (!sf_table_print(&table, stdout, error)) return false;
@@ -119,10 +120,20 @@ static bool print_text(const sf_trace *trace, const findings *found, sf_error *e
     return print_models(&trace->arrivals, found, error) && print_tasks(&trace->arrivals, error);
 }
 
+static void warn_of_no_model(const sf_trace *trace, const findings *found) {
+    for (int32_t i = 0; i < trace->arrivals.model_count; i++)
+        if (strcmp(found->models[i].name, SF_NO_MODEL) == 0)
+            sf_warn(&trace->warnings,
+                    "requests with no model: %" PRId64
+                    "; a workload's `unmatched` says what becomes of them",
+                    found->models[i].requests);
+}
+
 bool sf_inspect_requests(const sf_trace *trace, bool as_json, sf_error *error) {
     findings found;
     bool ok = find(&trace->arrivals, &found, error) &&
               (as_json ? print_json : print_text)(trace, &found, error);
+    if (ok) warn_of_no_model(trace, &found);
     free(found.models);
     return ok;
 }

@@ -2,6 +2,8 @@
 #ifndef SF_TRACES_ARRIVAL_TRACE_H
 #define SF_TRACES_ARRIVAL_TRACE_H
 
+#include "base/error.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +15,13 @@ typedef struct sf_request {
 
 // By arrival, and then by place in the file.
 void sf_requests_sort(sf_request *requests, size_t count);
+
+// Warns if the first `head` of these sorted requests come far more slowly than the rest.
+void sf_requests_warn_of_quiet_head(const sf_request *requests, size_t head, size_t count,
+                                    const sf_warnings *warnings);
+
+// Among `model_names`, that of the requests that have none, where others do.
+#define SF_NO_MODEL ""
 
 // A task of a DISB file. Its name is a model's name in the requests, if it has any.
 typedef struct sf_task {

@@ -27,7 +27,8 @@ const sf_option sf_profile_keys[] = {
 };
 
 const sf_option sf_arrival_trace_keys[] = {
-    KEY(time_column, "time_column", TEXT, "the column or JSON key with each request's time"),
+    KEY(time_column, "time_column", TEXT,
+        "the column or JSON key with the times; a.b is a nested key"),
     KEY(time_unit, "time_unit", TEXT, "the unit of those times: ns, us, ms or s"),
     KEY(model_column, "model_column", TEXT, "the one with its model, or none"),
     KEY(arrival_window, "window", TEXT, "take the requests in FROM..UNTIL: 10min..20min"),

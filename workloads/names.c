@@ -1,7 +1,10 @@
 #include "workloads/names.h"
 
+#include "traces/text/bad_rows.h"
+
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -78,11 +81,12 @@ static bool warn_of_skipped(const sf_loader *loader, const sf_arrival_trace *tra
         skipped++;
         if (++counts[name] > counts[commonest]) commonest = name;
     }
+    char cause[256] = "they have no model";
+    if (strcmp(trace->model_names[commonest], SF_NO_MODEL) != 0)
+        snprintf(cause, sizeof cause, "no model matches \"%.200s\"", trace->model_names[commonest]);
     if (skipped > 0)
-        sf_warn(loader->caveats,
-                "skipped %" PRId64 " of the trace's %zu requests: no model matches \"%.200s\"%s",
-                skipped, trace->request_count, trace->model_names[commonest],
-                counts[commonest] < skipped ? ", among others" : "");
+        sf_warn(loader->caveats, "skipped %" PRId64 " of the trace's %zu requests: %s%s", skipped,
+                trace->request_count, cause, counts[commonest] < skipped ? ", among others" : "");
     free(counts);
     return true;
 }
@@ -111,10 +115,29 @@ static void skip_replaced(const sf_loader *loader, const sf_workload *workload,
     }
 }
 
+// With no rule for them, a few requests that name no model are skipped, as bad rows are.
+static bool place_unnamed(const sf_workload *workload, const sf_arrival_trace *trace, int32_t name,
+                          int32_t *place, sf_error *error) {
+    const char *rule = workload->unmatched;
+    if (sf_match_name(workload, SF_NO_MODEL) >= 0 || (rule && strcasecmp(rule, "refuse") != 0))
+        return sf_place_name(workload, SF_NO_MODEL, place, error);
+    int64_t count = 0;
+    for (size_t i = 0; i < trace->request_count; i++) count += trace->requests[i].model == name;
+    *place = SF_SKIPPED;
+    const sf_section *section = &workload->sections->workload;
+    return (!rule && sf_rows_are_few(count, (int64_t)trace->request_count - count)) ||
+           sf_refuse(section, sf_section_find(section, "arrivals"), error,
+                     "%" PRId64 " of the trace's %zu requests have no model; set `unmatched` to "
+                     "skip, share or a model, or ignore names with `model_column = none`",
+                     count, trace->request_count);
+}
+
 static bool place_shared_names(const sf_loader *loader, const sf_workload *workload,
                                const sf_arrival_trace *trace, int32_t *places) {
     for (int32_t i = 0; i < trace->model_count; i++)
-        if (!sf_place_name(workload, trace->model_names[i], &places[i], loader->error))
+        if (!(strcmp(trace->model_names[i], SF_NO_MODEL) == 0
+                  ? place_unnamed(workload, trace, i, &places[i], loader->error)
+                  : sf_place_name(workload, trace->model_names[i], &places[i], loader->error)))
             return false;
     if (trace->model_count == 0) return true;
     if (!warn_of_skipped(loader, trace, places)) return false;

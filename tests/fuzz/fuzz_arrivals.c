@@ -17,16 +17,21 @@ static void check_requests(const sf_arrival_trace *trace) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const choices[] = {"model=m", "time_column=timestamp", "time_unit=ms",
-                                          "model_column=none", "window=1ms..1h"};
-    static const char *const columns[] = {"GeneratedTokens", NULL};
+    static const char *const choices[] = {"model=m",
+                                          "time_column=timestamp",
+                                          "time_unit=ms",
+                                          "model_column=none",
+                                          "window=1ms..1h",
+                                          "window=..1s",
+                                          "time_column=metadata.request_start_ns"};
+    static const char *const columns[] = {"GeneratedTokens", NULL, "input_lens", NULL};
     const char *path = fuzz_file("arrivals", data, size);
     sf_settings keys = {0};
     sf_arrival_trace trace;
     sf_error error;
     expect(sf_settings_parse(&keys, choices[size % SF_COUNT(choices)], &error));
-    if (sf_arrival_trace_read(path, &keys, size % 3 ? NULL : columns, &trace, &fuzz_warnings,
-                              &error))
+    if (sf_arrival_trace_read(path, &keys, size % 3 ? NULL : columns + size % 2 * 2, &trace,
+                              &fuzz_warnings, &error))
         check_requests(&trace);
     else
         expect(error.kind == SF_ERROR_INPUT && strstr(error.message, path));

@@ -1,4 +1,4 @@
-// The sheet reader, under the native profile, Nsight Systems, nvprof and block traces.
+// The sheet reader, under every CSV format that holds stages.
 #include "tests/fuzz/support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

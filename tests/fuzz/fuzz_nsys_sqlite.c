@@ -15,15 +15,26 @@ static const char *const tables[][2] = {
            "staticSharedMemory, dynamicSharedMemory"},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", STAGE ", bytes, copyKind"},
     {"CUPTI_ACTIVITY_KIND_MEMSET", STAGE ", bytes"},
-    {"CUPTI_ACTIVITY_KIND_RUNTIME", "start, correlationId, globalTid"},
+    {"CUPTI_ACTIVITY_KIND_RUNTIME", "start, correlationId, globalTid, nameId, returnValue"},
     {"NVTX_EVENTS", "start, end, globalTid, text, textId"},
     {"TARGET_INFO_GPU", "id, name"},
 };
 
 static void append_value(sqlite3_str *sql, uint8_t byte) {
-    static const char *const odd[] = {
-        "NULL",    "-1",      "1e300",   "'batch 1'",     "'batch 2'", "'ProfilerStep#1'",
-        "x'ff00'", "1 << 24", "1 << 40", "(1 << 62) - 1", "1 << 63",   "9223372036854775807"};
+    static const char *const odd[] = {"NULL",
+                                      "-1",
+                                      "1e300",
+                                      "'batch 1'",
+                                      "'batch 2'",
+                                      "'ProfilerStep#1'",
+                                      "'cudaLaunchKernel'",
+                                      "'cudaStreamBeginCapture'",
+                                      "x'ff00'",
+                                      "1 << 24",
+                                      "1 << 40",
+                                      "(1 << 62) - 1",
+                                      "1 << 63",
+                                      "9223372036854775807"};
     if (byte < 256 - SF_COUNT(odd))
         sqlite3_str_appendf(sql, "%d", byte);
     else

@@ -83,9 +83,8 @@ static bool add_requests(disb *d, sf_error *error) {
     if (!task->model && !(task->model = strdup(task->name))) return sf_no_memory(error);
     const char *key = d->requests.layout.model;
     const char *model = !key ? NULL : sf_same_name(key, "id") ? task->name : task->model;
-    int64_t *values;
     for (size_t i = 0; i < d->time_count; i++)
-        if (!sf_requests_add(&d->requests, d->times_ns[i], model, &values, error)) return false;
+        if (!sf_requests_add(&d->requests, d->times_ns[i], model, error)) return false;
     return true;
 }
 
@@ -116,15 +115,21 @@ static bool read_document(void *d, sf_scanner *scanner, const sf_token *token, s
                : sf_bad_input(error, "a DISB workload must be one JSON object");
 }
 
-static bool read_disb(sf_trace_file *file, sf_trace *trace, sf_error *error) {
-    disb d = {sf_requests_begin(trace, (sf_request_layout){"trace", 6, NULL, "id", true})};
-    const char *key = d.requests.layout.model;
-    if (trace->arrivals.column_count > 0)
+static bool check_keys(const sf_requests *requests, sf_error *error) {
+    const char *key = requests->layout.model;
+    if (requests->trace->arrivals.column_count > 0)
         return sf_bad_input(error, "a DISB workload has no column \"%.200s\"",
-                            trace->query.columns[0]);
-    if (key && !sf_same_name(key, "id") && !sf_same_name(key, "model_name"))
-        return sf_bad_input(error, "a DISB workload's model_column is id, model_name or none");
-    bool ok = sf_scanner_each(&file->scanner, read_document, &d, error);
+                            requests->trace->query.columns[0]);
+    return !key || sf_same_name(key, "id") || sf_same_name(key, "model_name") ||
+           sf_bad_input(error, "a DISB workload's model_column is id, model_name or none");
+}
+
+static bool read_disb(sf_trace_file *file, sf_trace *trace, sf_error *error) {
+    disb d = {0};
+    bool ok = sf_requests_begin(&d.requests, trace,
+                                (sf_request_layout){"trace", 6, NULL, "id", true}, error) &&
+              check_keys(&d.requests, error) &&
+              sf_scanner_each(&file->scanner, read_document, &d, error);
     if (ok) file->scanner.line = 0;
     free(d.times_ns);
     return sf_requests_end(&d.requests, ok, error);

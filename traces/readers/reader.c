@@ -34,7 +34,11 @@ bool sf_trace_file_is_json(const sf_trace_file *file) {
     const char *first = after_space(file->input.at);
     while (sf_starts_comment(first)) first = after_space(strchrnul(first, '\n'));
     if (*first != '{' && *first != '[') return false;
-    return strchr(*first == '{' ? "\"}" : "{[]", *after_space(first + 1));
+    const char *second = after_space(first + 1);
+    if (strchr(*first == '{' ? "\"}" : "{[]", *second)) return true;
+    // An array of numbers or dates, but not a log's "[2024-03-01 ...]".
+    return *first == '[' && (*second == '"' ||
+                             strchr(",]", *after_space(second + strspn(second, "0123456789.eE+"))));
 }
 
 bool sf_trace_file_has_key(const sf_trace_file *file, const char *key) {

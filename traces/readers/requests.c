@@ -24,17 +24,21 @@ static int scale_in_name(const char *name) {
     return SF_UNKNOWN;
 }
 
-sf_requests sf_requests_begin(sf_trace *trace, sf_request_layout layout) {
+bool sf_requests_begin(sf_requests *requests, sf_trace *trace, sf_request_layout layout,
+                       sf_error *error) {
     const sf_keys *keys = &trace->keys;
     if (keys->time_column && !(layout.time && sf_same_name(keys->time_column, layout.time)))
         layout = (sf_request_layout){keys->time_column, scale_in_name(keys->time_column),
                                      .model = layout.model};
     if (keys->time_unit) layout.scale = keys->time_scale;
+    layout.may_be_seconds &= !keys->time_unit;
     if (keys->model_column)
         layout.model = strcasecmp(keys->model_column, "none") == 0 ? NULL : keys->model_column;
     for (const char *const *column = trace->query.columns; column && *column; column++)
         trace->arrivals.column_count++;
-    return (sf_requests){trace, layout};
+    *requests = (sf_requests){trace, layout,
+                              .values = calloc(trace->arrivals.column_count + 1, sizeof(int64_t))};
+    return requests->values || sf_no_memory(error);
 }
 
 bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, const char *text,
@@ -50,33 +54,69 @@ bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, cons
                           "\"%.200s\" is not a date; if it is a number, give time_unit as "
                           "ns, us, ms or s",
                           text);
-    *(is_date ? &requests->has_dates : &requests->has_numbers) = true;
-    if (ok && requests->has_dates && requests->has_numbers)
+    if (!ok && sf_date_is_ambiguous(text)) style->is_ambiguous = true;
+    if (ok && (is_date ? requests->has_numbers : requests->has_dates))
         ok = sf_bad_input(error, "\"%.200s\" mixes dates and numbers with the rows above", text);
     if (ok && (*ns <= -SF_TIME_LIMIT_NS || *ns >= SF_TIME_LIMIT_NS))
         ok = sf_bad_input(error, "%.200s is beyond 146 years; is time_unit right?", text);
+    if (ok) *(is_date ? &requests->has_dates : &requests->has_numbers) = true;
     return ok || sf_fail_at(error, "%.200s", layout->time);
 }
 
-bool sf_requests_add(sf_requests *requests, int64_t time_ns, const char *model, int64_t **values,
-                     sf_error *error) {
+bool sf_requests_add(sf_requests *requests, int64_t time_ns, const char *model, sf_error *error) {
     sf_arrival_trace *trace = &requests->trace->arrivals;
     size_t row = trace->request_count;
     if (row == SF_MOST_RECORDS)
         return sf_bad_input(error, "more than %d requests, the limit", SF_MOST_RECORDS);
     if (time_ns < 0 && requests->layout.keeps_origin && !requests->has_dates)
         return sf_bad_input(error, "the request arrives before 0; times count from the start");
-    if (model && !*model)
-        return sf_bad_input(error, "the request has no model; give it one, or model_column = none");
-    uint32_t id = 0;
-    if (model && !sf_id_pool_add(&requests->models, model, strlen(model), &id, error)) return false;
+    uint32_t id;
+    if (!model) model = SF_NO_MODEL;
+    if (!sf_id_pool_add(&requests->models, model, strlen(model), &id, error)) return false;
     if (!SF_RESERVE(trace->requests, requests->capacity, row + 1) ||
         !SF_RESERVE(trace->values, requests->value_capacity, (row + 1) * trace->column_count))
         return sf_no_memory(error);
-    trace->requests[row] = (sf_request){time_ns, (int64_t)row, model ? (int32_t)id : -1};
+    trace->requests[row] = (sf_request){time_ns, (int64_t)row, (int32_t)id};
     trace->request_count++;
-    *values = trace->values ? &trace->values[row * trace->column_count] : NULL;
+    for (size_t i = 0; i < trace->column_count; i++)
+        trace->values[row * trace->column_count + i] = requests->values[i];
     return true;
+}
+
+// Mooncake's own times are whole milliseconds, a few requests to the second.
+static void settle_unit(const sf_requests *requests) {
+    sf_arrival_trace *trace = &requests->trace->arrivals;
+    int64_t first_ns = trace->requests[0].arrival_ns;
+    int64_t last_ns = trace->requests[trace->request_count - 1].arrival_ns;
+    if (requests->has_dates || first_ns == last_ns) return;
+    double rate = (double)(trace->request_count - 1) * 1e9 / (double)(last_ns - first_ns);
+    bool has_fractions = false;
+    for (size_t i = 0; i < trace->request_count; i++)
+        has_fractions |= trace->requests[i].arrival_ns % SF_MS != 0;
+    // Seconds since 1970, from the year 2001 on.
+    bool is_epoch = first_ns >= 1000000000 * SF_MS;
+    bool fits = first_ns >= 0 && last_ns < SF_TIME_LIMIT_NS / 1000;
+    if (fits && (is_epoch || (has_fractions && rate > 1000))) {
+        for (size_t i = 0; i < trace->request_count; i++) trace->requests[i].arrival_ns *= 1000;
+        sf_warn(&requests->trace->warnings,
+                "took its times for seconds, since in Mooncake's milliseconds %.4g requests would "
+                "come each second; set time_unit to s or ms",
+                rate);
+    } else if (fits && (has_fractions || rate > 100)) {
+        sf_warn(&requests->trace->warnings,
+                "took its times for milliseconds, as Mooncake's are, which gives %.4g requests a "
+                "second; some tools write seconds, so set time_unit to ms or s",
+                rate);
+    }
+}
+
+static void warn_of_quiet_head(const sf_trace *whole, int64_t origin_ns) {
+    const sf_arrival_trace *trace = &whole->arrivals;
+    size_t head = 0;
+    while (head < trace->request_count &&
+           trace->requests[head].arrival_ns - origin_ns < whole->keys.window.until_ns)
+        head++;
+    sf_requests_warn_of_quiet_head(trace->requests, head, trace->request_count, &whole->warnings);
 }
 
 static bool apply_window(const sf_requests *requests, sf_error *error) {
@@ -85,6 +125,7 @@ static bool apply_window(const sf_requests *requests, sf_error *error) {
     int64_t origin_ns = trace->requests[0].arrival_ns, time_ns = 0;
     if (requests->layout.keeps_origin && !requests->has_dates && origin_ns < EPOCH_NS)
         origin_ns = 0;
+    if (window.from_ns == 0) warn_of_quiet_head(requests->trace, origin_ns);
     size_t kept = 0;
     for (size_t i = 0; i < trace->request_count; i++) {
         time_ns = trace->requests[i].arrival_ns - origin_ns;
@@ -101,7 +142,11 @@ static bool apply_window(const sf_requests *requests, sf_error *error) {
 static bool name_models(const sf_requests *requests, sf_error *error) {
     sf_arrival_trace *trace = &requests->trace->arrivals;
     uint32_t count = requests->models.count;
-    if (count == 0) return true;
+    if (count == 1 && strcmp(sf_id_pool_at(&requests->models, 0), SF_NO_MODEL) == 0) {
+        for (size_t i = 0; i < trace->request_count; i++) trace->requests[i].model = -1;
+        return !requests->layout.model || !requests->trace->keys.model_column ||
+               sf_bad_input(error, "no request has a \"%.200s\"", requests->layout.model);
+    }
     int32_t *numbers = calloc(count, sizeof *numbers);
     trace->model_names = calloc(count, sizeof *trace->model_names);
     bool ok = numbers && trace->model_names;
@@ -122,10 +167,12 @@ bool sf_requests_end(sf_requests *requests, bool ok, sf_error *error) {
     sf_arrival_trace *trace = &requests->trace->arrivals;
     if (ok && trace->request_count > 0) {
         sf_requests_sort(trace->requests, trace->request_count);
+        if (requests->layout.may_be_seconds) settle_unit(requests);
         ok = apply_window(requests, error) && name_models(requests, error);
     } else if (ok && trace->task_count == 0) {
         ok = sf_bad_input(error, "holds no requests");
     }
     sf_id_pool_free(&requests->models);
+    free(requests->values);
     return ok;
 }

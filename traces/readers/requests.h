@@ -11,6 +11,10 @@ typedef struct sf_request_layout {
     const char *duration; // is subtracted from the time; or NULL
     const char *model;    // may be missing from the file; or NULL
     bool keeps_origin;    // times count from zero, not from the first request
+
+    // Of Mooncake's keys, which other tools use in their own ways:
+    bool may_be_seconds;  // whatever the scale
+    bool has_later_turns; // a request with a session_id or a delay may have no time
 } sf_request_layout;
 
 // Each reads the whole file.
@@ -24,19 +28,21 @@ typedef struct sf_requests {
     sf_trace *trace;
     sf_request_layout layout;
     bool has_dates, has_numbers;
+    int64_t *values; // for the reader to fill: the next request's, of the columns asked for
     size_t capacity, value_capacity;
     sf_id_pool models;
 } sf_requests;
 
-sf_requests sf_requests_begin(sf_trace *trace, sf_request_layout layout);
+// End them even if this fails.
+bool sf_requests_begin(sf_requests *requests, sf_trace *trace, sf_request_layout layout,
+                       sf_error *error);
 
 // A date, or a number in the layout's unit.
 bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, const char *text,
                             int64_t *ns, sf_error *error);
 
-// `model` is NULL if the trace names none. `values` gets the place for the columns asked for.
-bool sf_requests_add(sf_requests *requests, int64_t time_ns, const char *model, int64_t **values,
-                     sf_error *error);
+// A `model` of NULL or "" is none.
+bool sf_requests_add(sf_requests *requests, int64_t time_ns, const char *model, sf_error *error);
 
 // If `ok`, orders the requests and applies the window. In any case it frees `requests`.
 bool sf_requests_end(sf_requests *requests, bool ok, sf_error *error);

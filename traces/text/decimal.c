@@ -79,7 +79,7 @@ static bool note_mark(sf_decimal_style *style, const char *text, char mark, sf_e
 
 static bool choose_mark(sf_decimal_style *style, const char *text, char *mark, sf_error *error) {
     *mark = shown_mark(text);
-    if (!*mark) {
+    if (!*mark || !strpbrk(text, DIGITS)) {
         *mark = '.';
     } else if (!reads_two_ways(text)) {
         return note_mark(style, text, *mark, error);

@@ -58,7 +58,7 @@ static bool append(sf_input *input, size_t count, sf_error *error) {
 
 bool sf_input_fill(sf_input *input, size_t wanted, sf_error *error) {
     while (sf_input_left(input) < wanted && !input->ended)
-        if (!append(input, CHUNK_BYTES, error)) return false;
+        if ((input->failed = !append(input, CHUNK_BYTES, error))) return false;
     return true;
 }
 

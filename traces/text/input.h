@@ -16,6 +16,7 @@ enum {
 typedef struct sf_input {
     char *at, *end; // the bytes not yet taken. The caller advances `at`
     bool ended;     // nothing follows `end`
+    bool failed;    // the file could not be read on
 
     gzFile file;
     char *buffer;

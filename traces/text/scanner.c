@@ -253,3 +253,15 @@ bool sf_scanner_leave(sf_scanner *scanner, sf_error *error) {
         if (!sf_scanner_next(scanner, &token, error)) return false;
     return true;
 }
+
+bool sf_scanner_resume(sf_scanner *scanner, sf_error *error) {
+    sf_input *input = scanner->input;
+    bool at_line_start = input->at > input->buffer && input->at[-1] == '\n';
+    scanner->depth = 0;
+    for (;; input->at++) {
+        if (!sf_input_fill(input, 1, error)) return false;
+        if (input->at == input->end || (at_line_start && *input->at == '{')) return true;
+        at_line_start = *input->at == '\n';
+        scanner->line += at_line_start;
+    }
+}

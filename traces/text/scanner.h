@@ -46,6 +46,9 @@ bool sf_scanner_next(sf_scanner *scanner, sf_token *token, sf_error *error);
 // Passes over what is left of the innermost object or array.
 bool sf_scanner_leave(sf_scanner *scanner, sf_error *error);
 
+// After an error in JSON Lines, goes on at the next line that starts an object.
+bool sf_scanner_resume(sf_scanner *scanner, sf_error *error);
+
 // Passes over the contents of the latest token, if it opened an object or array.
 static inline bool sf_scanner_skip(sf_scanner *scanner, const sf_token *token, sf_error *error) {
     return (token->kind != SF_TOKEN_OBJECT && token->kind != SF_TOKEN_ARRAY) ||

@@ -267,7 +267,9 @@ static bool take_row(sf_sheet *sheet, sf_row_visitor *visit, void *context, sf_e
     bool is_ambiguous = sheet->decimals.is_ambiguous;
     // A row that is left out says nothing of how the others write their numbers.
     if (!ok) sheet->decimals = before;
-    if (!ok && sheet->hash != SF_NO_HASH) return true;
+    bool is_full = filled_count(&sheet->row) >= sheet->header.count;
+    if (!ok && (sheet->hash == SF_BARE_HASH || (sheet->hash == SF_QUOTED_HASH && !is_full)))
+        return true;
     if (!sheet->bad_rows || is_ambiguous) return ok;
     return sf_bad_rows_count(sheet->bad_rows, ok, sheet->line, error);
 }
@@ -278,8 +280,7 @@ bool sf_sheet_each(sf_sheet *sheet, sf_row_visitor *visit, void *context, sf_err
         if (!read_row(sheet, error)) return false;
         size_t count = filled_count(&sheet->row);
         if (count == 0 || repeats_header(sheet)) continue;
-        if (sheet->hash != SF_NO_HASH && (count == 1 || sheet->row.count < sheet->header.count))
-            continue;
+        if (sheet->hash != SF_NO_HASH && count == 1) continue;
         total_line = is_total(sheet) ? sheet->line : 0;
         if (!take_row(sheet, visit, context, error)) return false;
     }

@@ -26,8 +26,8 @@ typedef struct sf_sheet {
 
     sf_bad_rows *bad_rows; // if it is set, a row that fails is counted there, and the rest are read
 
-    // A line that starts with # is a row if it has every field and the visitor takes it, and else a
-    // comment. With no quotes around its first field, it is tried only if `tries_bare_hash`.
+    // A line that starts with # is a row if it has several fields and the visitor takes it, and
+    // else a comment. Unless its first field is quoted, it is tried only if `tries_bare_hash`.
     bool tries_bare_hash;
     enum { SF_NO_HASH, SF_QUOTED_HASH, SF_BARE_HASH } hash; // of the current row
 
