@@ -179,7 +179,10 @@ bool sf_requests_settle(const sf_loader *loader, const sf_section *section, sf_p
     if (rescaled) take_played(process);
     if (rescaled && !rescale(loader, section, process)) return false;
     cut_to_duration(process);
-    if (!rescaled && process->jobs < all) process->cut_rate = measured_rate(process);
-    if (!rescaled) process->rate = sf_requests_rate(process);
+    if (rescaled) return true;
+    sf_requests_warn_of_quiet_head(process->requests, (size_t)process->jobs, (size_t)all,
+                                   loader->warnings);
+    if (process->jobs < all) process->cut_rate = measured_rate(process);
+    process->rate = sf_requests_rate(process);
     return true;
 }

@@ -8,6 +8,8 @@
 
 #define DOUBT "doubt."
 
+static const double most_assumed_grids = 0.1; // of a profile's kernels
+
 SF_PRINTF(3, 4) static bool doubt(sf_run_log *log, const char *key, const char *format, ...) {
     char text[512];
     va_list arguments;
@@ -46,8 +48,25 @@ static bool check_gpu(sf_run_log *log, const sf_model *model, const sf_device *d
     return false;
 }
 
+// A grid decides how much of the GPU its kernel takes.
+static bool check_grids(sf_run_log *log, const sf_model *model, const sf_device *device) {
+    (void)device;
+    for (int32_t i = 0; i < model->profile_count; i++) {
+        const sf_profile *profile = &model->profiles[i];
+        int64_t kernels = 0;
+        for (int32_t j = 0; j < profile->stage_count; j++)
+            kernels += profile->stages[j].kind == SF_KERNEL;
+        if ((double)profile->assumed_grids > most_assumed_grids * (double)kernels)
+            return doubt(log, DOUBT "grids",
+                         "the grids of %" PRId64 " of the %" PRId64
+                         " kernels of \"%.200s\" were assumed; record a trace that has them",
+                         profile->assumed_grids, kernels, model->name);
+    }
+    return false;
+}
+
 static void store_doubts(sf_run_log *log, const sf_setup *setup) {
-    static check *const checks[] = {check_sizes, check_gpu, NULL};
+    static check *const checks[] = {check_sizes, check_gpu, check_grids, NULL};
     const sf_workload *workload = &setup->workload;
     for (check *const *each = checks; *each; each++)
         for (int32_t i = 0; i < workload->model_count; i++)
