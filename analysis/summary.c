@@ -3,6 +3,7 @@
 #include "analysis/jobs.h"
 #include "analysis/overload.h"
 #include "base/array.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -171,6 +172,26 @@ void sf_summary_free(sf_summary *summary) {
     *summary = (sf_summary){0};
 }
 
+// `best.c` and `./best.c` are one policy if their sources hash alike. It keeps its first spelling.
+static bool unify_policy(const sf_summaries *summaries, sf_stored_run *run, sf_error *error) {
+    const char *source = sf_settings_get(&run->inputs, "policy");
+    const char *name = sf_skip_folder(run->policy);
+    const sf_stored_run *first = run;
+    for (size_t i = 0; source && first == run && i < summaries->count; i++) {
+        const sf_stored_run *other = &summaries->items[i].run;
+        const char *other_source = sf_settings_get(&other->inputs, "policy");
+        if (other_source && strcmp(source, other_source) == 0 &&
+            strcmp(name, sf_skip_folder(other->policy)) == 0)
+            first = other;
+    }
+    if (strcmp(first->policy, run->policy) == 0) return true;
+    char *spelling = strdup(first->policy);
+    if (!spelling) return sf_no_memory(error);
+    free(run->policy);
+    run->policy = spelling;
+    return true;
+}
+
 bool sf_summaries_add(sf_summaries *summaries, sf_database *database, const int64_t *runs,
                       size_t count, sf_error *error) {
     if (!SF_RESERVE(summaries->items, summaries->capacity, summaries->count + count))
@@ -182,6 +203,7 @@ bool sf_summaries_add(sf_summaries *summaries, sf_database *database, const int6
             return false;
         }
         summaries->count++;
+        if (!unify_policy(summaries, &summary->run, error)) return false;
     }
     return true;
 }

@@ -28,6 +28,11 @@ bool sf_ends_with(const char *text, const char *suffix) {
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+const char *sf_skip_folder(const char *spec) {
+    const char *slash = memrchr(spec, '/', strcspn(spec, ":"));
+    return slash ? slash + 1 : spec;
+}
+
 char *sf_path_beside(const char *beside, const char *path) {
     const char *slash = strrchr(beside, '/');
     if (path[0] == '/' || !slash) return strdup(path);

@@ -16,6 +16,9 @@ bool sf_ends_with(const char *text, const char *suffix);
 // `path` as the file `beside` means it: relative to that file's folder, unless it is absolute.
 char *sf_path_beside(const char *beside, const char *path);
 
+// A SPEC from its file's name on: `./best.c:slots=2` gives `best.c:slots=2`.
+const char *sf_skip_folder(const char *spec);
+
 // Finds the nearest of some words to one that is mistyped. Start from {.typed = word}.
 typedef struct sf_suggestion {
     const char *typed;

@@ -66,18 +66,20 @@ bool sf_parse_scaled(const char *text, size_t length, int scale, int64_t *value)
     int64_t exponent;
     if (last - first == has_point || !parse_exponent(last, end, &exponent)) return false;
 
-    int64_t whole_digits = (point - first) + exponent + scale, sum = 0;
+    // The digits are summed with their sign, since the least value has no opposite.
+    int64_t whole_digits = (point - first) + exponent + scale, sum = 0, sign = negative ? -1 : 1;
     const char *at = first;
     for (; whole_digits > 0 && (at < last || sum != 0); whole_digits--) {
         if (at == point && has_point) at++;
         int digit = at < last ? *at++ - '0' : 0;
-        if (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, digit, &sum))
+        if (__builtin_mul_overflow(sum, 10, &sum) ||
+            __builtin_add_overflow(sum, sign * digit, &sum))
             return false;
     }
     if (at == point && has_point) at++;
     bool round_up = whole_digits == 0 && at < last && *at >= '5';
-    if (__builtin_add_overflow(sum, (int)round_up, &sum)) return false;
-    *value = negative ? -sum : sum;
+    if (__builtin_add_overflow(sum, sign * round_up, &sum)) return false;
+    *value = sum;
     return true;
 }
 

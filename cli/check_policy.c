@@ -54,7 +54,7 @@ static const struct argp parser = {
         (const struct argp_option[]){
             {"seeds", OPTION_SEEDS, "N", 0, "Seeds of each workload (3)"},
             {"workload", OPTION_WORKLOAD, "WORKLOAD", 0,
-             "Check on this one, in place of the four that ship"},
+             "Check on this one, in place of those that ship"},
             {"device", OPTION_DEVICE, "NAME|FILE", 0, "The simulated device (h200)"},
             {"json", OPTION_JSON, 0, 0, "Print one JSON document"},
             {0},

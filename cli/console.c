@@ -20,6 +20,7 @@ static struct {
     sf_play_control control;
     _Atomic int64_t signalled_ns;
     struct sigaction earlier[SF_COUNT(stop_signals)];
+    bool has_signals;
     sf_settings warned; // keys only
 
     // The progress line, guarded by the lock of stderr.
@@ -44,6 +45,7 @@ static void ask_to_stop(int number) {
 }
 
 sf_play_control *sf_console_begin(void) {
+    console.has_signals = true;
     console.control.stop = false;
     console.control.finished_jobs = 0;
     console.is_terminal = isatty(STDERR_FILENO);
@@ -179,8 +181,9 @@ void sf_console_end(void) {
     console.following = false;
     wipe();
     sf_settings_free(&console.warned);
-    for (size_t i = 0; i < SF_COUNT(stop_signals); i++)
+    for (size_t i = 0; console.has_signals && i < SF_COUNT(stop_signals); i++)
         sigaction(stop_signals[i], &console.earlier[i], NULL);
+    console.has_signals = false;
 }
 
 void sf_print_tally(const sf_runner_config *config, sf_tally tally) {

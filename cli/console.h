@@ -19,7 +19,7 @@ sf_observer sf_console_observer(bool at_once);
 // Prints each warning once, clear of the progress line.
 extern const sf_warnings sf_console_warnings;
 
-// Wipes the progress line, and gives the signals back.
+// Wipes the progress line, and gives the signals back if they were taken.
 void sf_console_end(void);
 
 // Says where a runner's runs are and how many finished, if any did.

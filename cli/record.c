@@ -41,7 +41,7 @@ int sf_cli_record(int argc, char **argv) {
     argp_parse(&command, argc, argv, 0, NULL, &options);
 
     sf_error error;
-    sf_recording recording = {options.database, options.experiment, &sf_console_begin()->stop,
+    sf_recording recording = {options.database, options.experiment, sf_console_begin,
                               &sf_console_warnings};
     bool ok = sf_record(&options.grid.run, &recording, &error);
     sf_console_end();

@@ -31,8 +31,9 @@ static const struct argp command = {
     .children = (const struct argp_child[]){{&sf_run_argp}, {&sf_objectives_argp}, {0}},
 };
 
+// Until the run is open there is nothing to keep, so a signal ends the process at once.
 static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_runtime *runtime,
-                           sf_play_control *control, int64_t *id, sf_error *error) {
+                           int64_t *id, sf_error *error) {
     sf_forecast forecast = {0};
     if (!sf_runtime_load(runtime, setup, error) || !sf_forecast_add(&forecast, setup, 1, error))
         return false;
@@ -40,9 +41,16 @@ static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_ru
     char *experiment = sf_begin_asking(options->database, options->experiment,
                                        &options->grid.objectives, 0, error);
     if (!experiment) return false;
-    sf_console_follow(forecast.jobs);
-    bool ok = sf_run_workload(setup, runtime, (sf_destination){options->database, experiment},
-                              control, id, &sf_console_warnings, error);
+    sf_run run;
+    bool ok =
+        sf_run_open_workload(&run, setup, runtime, (sf_destination){options->database, experiment},
+                             &sf_console_warnings, error);
+    if (ok) {
+        *id = sf_run_log_id(run.log);
+        sf_play_control *control = sf_console_begin();
+        sf_console_follow(forecast.jobs);
+        ok = sf_run_play(&run, control, error);
+    }
     free(experiment);
     return ok;
 }
@@ -56,7 +64,7 @@ static bool run(const sf_run_options *options, int64_t *id, sf_error *error) {
     ok = runtime;
     if (runtime) {
         if (!sf_spec_is_built_in(setup.spec)) sf_console_explain_crashes();
-        ok = run_on_runtime(options, &setup, runtime, sf_console_begin(), id, error);
+        ok = run_on_runtime(options, &setup, runtime, id, error);
         sf_console_end();
         sf_runtime_close(runtime);
     }

@@ -42,6 +42,8 @@ struct sf_run_log {
     char **warnings;
     size_t warning_count, warning_capacity;
     sf_settings notes;
+    const int64_t *alone_ns;
+    int32_t revised_models;
     bool out_of_memory;
 
     sf_ring *ring; // NULL without a writer thread
@@ -217,10 +219,19 @@ void sf_run_log_note(sf_run_log *log, const char *key, const char *value) {
     if (!sf_settings_put(&log->notes, key, value, &error)) log->out_of_memory = true;
 }
 
+void sf_run_log_revise_alone(sf_run_log *log, const int64_t *alone_ns, int32_t model_count) {
+    log->alone_ns = alone_ns;
+    log->revised_models = model_count;
+}
+
 static bool write_ending(sf_run_log *log, const char *failure, sf_error *error) {
     if (log->out_of_memory) return sf_no_memory(error);
     bool ok = sf_sql_begin(log->database, error) &&
               sf_settings_write(log->database, log->run, "note", &log->notes, error);
+    for (int32_t i = 0; ok && i < log->revised_models; i++)
+        ok = sf_sql_run(log->database,
+                        "UPDATE model_rows SET alone_ns = ? WHERE run = ? AND model = ?",
+                        SF_VALUES(SF_INT(log->alone_ns[i]), SF_INT(log->run), SF_INT(i)), error);
     for (size_t i = 0; ok && i < log->warning_count; i++)
         ok =
             sf_sql_insert(log->database, "warning_rows(run, position, message)",

@@ -31,6 +31,9 @@ void sf_run_log_warn(sf_run_log *log, const char *message);
 // Stores something that was found out about the run, under `key`. Not for use while jobs run.
 void sf_run_log_note(sf_run_log *log, const char *key, const char *value);
 
+// Has the log replace the models' times alone as it closes. `alone_ns` stays valid until then.
+void sf_run_log_revise_alone(sf_run_log *log, const int64_t *alone_ns, int32_t model_count);
+
 // Writes what is left and frees the log. The run is marked finished if `failure` is NULL; else it
 // stays partial, with that reason.
 bool sf_run_log_close(sf_run_log *log, const char *failure, sf_error *error);

@@ -1,6 +1,7 @@
 #include "workloads/arrivals.h"
 
 #include "base/array.h"
+#include "base/heap.h"
 #include "workloads/schedule.h"
 
 #include <gsl/gsl_randist.h>
@@ -10,11 +11,14 @@
 typedef struct source {
     sf_schedule schedule;
     int32_t model; // or SF_BY_SHARE
+    sf_heap_node node;
 } source;
 
 typedef struct model_state {
-    source *source; // NULL if it gets no jobs
-    gsl_rng *steps;
+    source *source;        // NULL if it gets no jobs
+    gsl_rng *steps;        // this and the rest are for a model with `steps`
+    double *counted_steps; // by profile, over its counted jobs: those past the warm-up
+    int64_t counted_jobs;
 } model_state;
 
 struct sf_arrivals {
@@ -29,22 +33,28 @@ struct sf_arrivals {
     int32_t unended;
     int64_t end_ns;
 
-    source *next; // or NULL
+    sf_heap pending; // the sources with a job to come, by its time and then in order
+    source *next;    // or NULL
+    int64_t taken;
     sf_phase phases[SF_MOST_TERMS];
 };
 
-static void find_next(sf_arrivals *arrivals) {
-    int64_t earliest_ns = SF_NEVER;
-    arrivals->next = NULL;
-    for (int32_t i = 0; i < arrivals->source_count; i++) {
-        const sf_schedule *schedule = &arrivals->sources[i].schedule;
-        if (schedule->next_ns >= earliest_ns ||
-            (arrivals->unended == 0 && schedule->next_ns > arrivals->end_ns &&
-             sf_process_follows(schedule->process)))
-            continue;
-        earliest_ns = schedule->next_ns;
-        arrivals->next = &arrivals->sources[i];
+static bool has_ended(const sf_arrivals *arrivals, const sf_schedule *schedule) {
+    return schedule->next_ns == SF_NEVER ||
+           (arrivals->unended == 0 && schedule->next_ns > arrivals->end_ns &&
+            sf_process_follows(schedule->process));
+}
+
+// Call it whenever a source's next time has changed.
+static void find_next(sf_arrivals *arrivals, source *changed) {
+    sf_heap_place(&arrivals->pending, &changed->node, changed->schedule.next_ns,
+                  changed - arrivals->sources);
+    for (const sf_heap_entry *top; (top = sf_heap_top(&arrivals->pending));) {
+        arrivals->next = SF_OWNER(top->node, source, node);
+        if (!has_ended(arrivals, &arrivals->next->schedule)) return;
+        sf_heap_place(NULL, top->node, 0, 0);
     }
+    arrivals->next = NULL;
 }
 
 static source *add_source(sf_arrivals *arrivals, const sf_process *process, int32_t model) {
@@ -83,10 +93,14 @@ static bool start(sf_arrivals *arrivals) {
         model_state *state = &arrivals->models[i];
         state->source = model->arrivals ? add_source(arrivals, model->arrivals, i) : shared;
         int64_t seed = model->arrivals ? model->arrivals->seed : workload->seed;
+        if (model->arrivals && !state->source) return false;
+        if (model->steps.term_count == 0) continue;
         state->steps = sf_random_stream(seed, "steps", model->name);
-        if (!state->steps || (model->arrivals && !state->source)) return false;
+        state->counted_steps = calloc((size_t)model->profile_count, sizeof *state->counted_steps);
+        if (!state->steps || !state->counted_steps) return false;
     }
-    find_next(arrivals);
+    if (!sf_heap_reserve(&arrivals->pending, (size_t)arrivals->source_count)) return false;
+    for (int32_t i = 0; i < arrivals->source_count; i++) find_next(arrivals, &arrivals->sources[i]);
     return true;
 }
 
@@ -103,6 +117,11 @@ int64_t sf_arrivals_peek(const sf_arrivals *arrivals) {
     return arrivals->next ? arrivals->next->schedule.next_ns : SF_NEVER;
 }
 
+static void count_steps(model_state *state, const sf_phase *phases, int32_t count) {
+    state->counted_jobs++;
+    for (int32_t i = 0; i < count; i++) state->counted_steps[phases[i].profile] += phases[i].steps;
+}
+
 bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next) {
     if (!arrivals->next) return false;
     sf_schedule *schedule = &arrivals->next->schedule;
@@ -111,8 +130,10 @@ bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next) {
     int32_t model = request ? request->model : arrivals->next->model;
     if (model == SF_BY_SHARE) model = (int32_t)gsl_ran_discrete(arrivals->picks, arrivals->shares);
     const sf_steps *steps = &arrivals->workload->models[model].steps;
-    sf_steps_draw(steps, (sf_request_row){process->trace, request}, arrivals->models[model].steps,
-                  arrivals->phases);
+    model_state *state = &arrivals->models[model];
+    sf_steps_draw(steps, (sf_request_row){process->trace, request}, state->steps, arrivals->phases);
+    if (arrivals->taken++ >= arrivals->workload->warmup)
+        count_steps(state, arrivals->phases, steps->term_count);
     *next = (sf_arrival){.arrival_ns = schedule->next_ns,
                          .model = model,
                          .phase_count = steps->term_count,
@@ -123,21 +144,28 @@ bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next) {
         arrivals->unended--;
         arrivals->end_ns = sf_max(arrivals->end_ns, next->arrival_ns);
     }
-    find_next(arrivals);
+    find_next(arrivals, arrivals->next);
     return true;
 }
 
+double sf_arrivals_mean_steps(const sf_arrivals *arrivals, int32_t model, int32_t profile) {
+    const model_state *state = &arrivals->models[model];
+    return state->counted_steps && state->counted_jobs
+               ? state->counted_steps[profile] / (double)state->counted_jobs
+               : sf_mean_steps(&arrivals->workload->models[model].steps, profile);
+}
+
 void sf_arrivals_finished(sf_arrivals *arrivals, int32_t model, int64_t finish_ns) {
-    sf_schedule *schedule = &arrivals->models[model].source->schedule;
-    if (schedule->process->kind != SF_CLOSED) return;
-    sf_schedule_finished(schedule, finish_ns);
-    find_next(arrivals);
+    source *own = arrivals->models[model].source;
+    if (own->schedule.process->kind != SF_CLOSED) return;
+    sf_schedule_finished(&own->schedule, finish_ns);
+    find_next(arrivals, own);
 }
 
 // If no kernel had to wait for room.
 static double mean_job_ns(const sf_model *model) {
     double mean_ns = 0;
-    for (int32_t i = 0; i < model->profile_count; i++)
+    for (int32_t i = 0; i < (model->batch_sizes ? 1 : model->profile_count); i++)
         for (int32_t j = 0; j < model->profiles[i].stage_count; j++) {
             const sf_stage *stage = &model->profiles[i].stages[j];
             mean_ns += sf_mean_steps(&model->steps, i) *
@@ -150,12 +178,10 @@ static double mean_job_ns(const sf_model *model) {
 static double jobs_per_ns(const sf_workload *workload, const source *own) {
     const sf_process *process = own->schedule.process;
     if (process->kind != SF_CLOSED) return process->rate / 1e9;
+    if (own->model != SF_BY_SHARE) return 1 / fmax(mean_job_ns(&workload->models[own->model]), 1);
     double mean_ns = 0;
-    for (int32_t i = 0; i < workload->model_count; i++) {
-        const sf_model *model = &workload->models[i];
-        mean_ns +=
-            (own->model == SF_BY_SHARE ? model->share : own->model == i) * mean_job_ns(model);
-    }
+    for (int32_t i = 0; i < workload->model_count; i++)
+        mean_ns += workload->models[i].share * mean_job_ns(&workload->models[i]);
     return 1 / fmax(mean_ns, 1);
 }
 
@@ -181,8 +207,11 @@ void sf_arrivals_close(sf_arrivals *arrivals) {
     if (!arrivals) return;
     for (int32_t i = 0; i < arrivals->source_count; i++)
         sf_schedule_free(&arrivals->sources[i].schedule);
-    for (int32_t i = 0; arrivals->models && i < arrivals->workload->model_count; i++)
+    for (int32_t i = 0; arrivals->models && i < arrivals->workload->model_count; i++) {
         gsl_rng_free(arrivals->models[i].steps);
+        free(arrivals->models[i].counted_steps);
+    }
+    sf_heap_free(&arrivals->pending);
     gsl_rng_free(arrivals->picks);
     gsl_ran_discrete_free(arrivals->shares);
     free(arrivals->sources);

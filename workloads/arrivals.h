@@ -25,6 +25,10 @@ int64_t sf_arrivals_peek(const sf_arrivals *arrivals);
 // Returns false if sf_arrivals_peek gives SF_NEVER.
 bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next);
 
+// How many steps through the profile the model's jobs have had so far, on average, leaving out the
+// warm-up. Before there is such a job, it is the number to expect.
+double sf_arrivals_mean_steps(const sf_arrivals *arrivals, int32_t model, int32_t profile);
+
 // Tells a closed loop that a job has its outcome. `finish_ns` never decreases.
 void sf_arrivals_finished(sf_arrivals *arrivals, int32_t model, int64_t finish_ns);
 

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -21,11 +22,6 @@ enum { FIRST_SHARED = 7 };
 sf_style sf_nth_style(sf_mark mark, size_t index) {
     size_t round = index / SF_COLOURS;
     return (sf_style){mark, palette[index % SF_COLOURS].colour, (int)(index + round)};
-}
-
-const char *sf_skip_folder(const char *spec) {
-    const char *slash = memrchr(spec, '/', strcspn(spec, ":"));
-    return slash ? slash + 1 : spec;
 }
 
 sf_style sf_policy_style(sf_mark mark, const char *spec) {

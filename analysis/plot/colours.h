@@ -9,9 +9,6 @@ enum { SF_COLOURS = 12 };
 // For things in a list, such as models.
 sf_style sf_nth_style(sf_mark mark, size_t index);
 
-// Where the policy's name starts in a SPEC, after any folder.
-const char *sf_skip_folder(const char *spec);
-
 // The colour depends only on the policy's name in the SPEC, so it is the same in every plot.
 sf_style sf_policy_style(sf_mark mark, const char *spec);
 

@@ -184,11 +184,6 @@ static size_t name_length(const char *text) {
     return builtin_length;
 }
 
-const char *sf_spec_without_folder(const char *text) {
-    const char *slash = memrchr(text, '/', name_length(text));
-    return slash ? slash + 1 : text;
-}
-
 sf_spec *sf_spec_open(const char *text, sf_error *error) {
     size_t length = name_length(text);
     char *name = strndup(text, length);

@@ -16,10 +16,6 @@ extern const sf_option sf_common_options[SF_COMMON_OPTION_COUNT];
 // NAME is a built-in policy, or the path of a .c or .so file.
 sf_spec *sf_spec_open(const char *text, sf_error *error);
 
-// The SPEC from its file's name on: `./best.c:slots=2` gives `best.c:slots=2`. Two SPECs that agree
-// in this and in their sources' hash are one policy.
-const char *sf_spec_without_folder(const char *text);
-
 // The policy's own name and its one-line summary.
 const char *sf_spec_name(const sf_spec *spec);
 const char *sf_spec_summary(const sf_spec *spec);

@@ -5,28 +5,22 @@
 #include "testbed/check/trial.h"
 #include "testbed/sweep/worker.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 // A hook is stuck after this much processor time or, if it sleeps, this much on the wall.
 #define STUCK_CPU_NS (2 * SF_SECOND)
 #define STUCK_WALL_NS (20 * SF_SECOND)
 
-// Shared with the child. It plays the workload twice: a global variable shows in the second.
+// What a worker replies. It plays the workload twice: a global variable shows in the second.
 typedef struct outcome {
     sf_policy_trial trials[2];
     sf_error error;
-    bool ended;
 } outcome;
 
 typedef struct checker {
@@ -34,7 +28,8 @@ typedef struct checker {
     sf_spec *spec;
     const sf_device *device;
     sf_workload workload;
-    outcome *shared;
+    bool audit;
+    outcome latest;
     sf_policy_report *report;
     int64_t deciding_ns;
 } checker;
@@ -51,40 +46,30 @@ SF_PRINTF(3, 4) static void note(checker *self, sf_fault fault, const char *form
     va_end(arguments);
 }
 
-_Noreturn static void be_child(const checker *self, bool audit) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+static void play(sf_worker *worker, void *context) {
+    const checker *self = context;
     // An inherited handler, such as a sanitizer's, would hide how the policy died.
     signal(SIGSEGV, SIG_DFL);
     // What a policy prints must not get into the report.
     dup2(STDERR_FILENO, STDOUT_FILENO);
     setvbuf(stdout, NULL, _IONBF, 0);
-    outcome *shared = self->shared;
+    outcome reply = {0};
     sf_spec *spec = self->spec;
-    if (audit)
-        spec = sf_policy_displace(spec, self->request->spec, self->workload.seed, &shared->error);
-    for (int i = 0; i < (audit ? 1 : 2) && shared->error.kind == SF_ERROR_NONE; i++)
-        sf_try_policy(spec, &self->workload, self->device, audit, &shared->trials[i],
-                      &shared->error);
-    shared->ended = true;
-    _exit(0);
+    if (self->audit)
+        spec = sf_policy_displace(spec, self->request->spec, self->workload.seed, &reply.error);
+    for (int i = 0; i < (self->audit ? 1 : 2) && reply.error.kind == SF_ERROR_NONE; i++)
+        sf_try_policy(spec, &self->workload, self->device, self->audit, &worker->control->pulse,
+                      &reply.trials[i], &reply.error);
+    sf_worker_send(worker, &reply, sizeof reply);
 }
 
-// Returns false if the child had to be killed.
-static bool await(const outcome *shared, pid_t child, int *status) {
-    int64_t turns = -1, moved_cpu_ns = 0, moved_wall_ns = 0;
-    while (waitpid(child, status, WNOHANG) == 0) {
-        int64_t latest = shared->trials[0].turns + shared->trials[1].turns;
-        if (latest != turns) {
-            turns = latest;
-            moved_cpu_ns = sf_process_cpu_ns(child);
-            moved_wall_ns = sf_clock_ns();
-        } else if (sf_process_cpu_ns(child) - moved_cpu_ns > STUCK_CPU_NS ||
-                   sf_clock_ns() - moved_wall_ns > STUCK_WALL_NS) {
-            kill(child, SIGKILL);
-            waitpid(child, status, 0);
+// Waits until the worker has replied or ended, and gives false if it is stuck instead.
+static bool await(sf_worker *worker) {
+    enum { POLL_MS = 50 };
+    for (int64_t moved_ns = sf_clock_ns(); !sf_worker_is_ready(worker, POLL_MS);) {
+        if (worker->control->pulse != worker->pulse) moved_ns = sf_clock_ns();
+        if (sf_worker_stuck_ns(worker) > STUCK_CPU_NS || sf_clock_ns() - moved_ns > STUCK_WALL_NS)
             return false;
-        }
-        nanosleep(&(struct timespec){.tv_nsec = SF_MS}, NULL);
     }
     return true;
 }
@@ -105,33 +90,35 @@ static const char *likely_cause(int number) {
     return "";
 }
 
-// `finished` says whether the child played to the end.
-static bool play_in_child(checker *self, bool audit, bool *finished, sf_error *error) {
-    outcome *shared = memset(self->shared, 0, sizeof *self->shared);
-    fflush(NULL);
-    pid_t child = fork();
-    if (child < 0) return sf_fail(error, "cannot start a process: %s", strerror(errno));
-    if (child == 0) be_child(self, audit);
+// `finished` says whether the worker played to the end.
+static bool play_in_worker(checker *self, bool audit, bool *finished, sf_error *error) {
+    sf_worker worker = {0};
+    self->audit = audit;
+    if (!sf_worker_start(&worker, play, self, error)) return false;
+    outcome *reply = &self->latest;
+    bool stuck = !await(&worker);
+    if (stuck) sf_worker_kill(&worker);
+    bool replied = sf_worker_receive(&worker, reply, sizeof *reply);
+    int signal_number = sf_worker_end(&worker, NULL);
 
-    int status = 0;
     *finished = false;
-    if (!await(shared, child, &status)) {
+    if (stuck) {
         note(self, SF_FAULT_ENDLESS_LOOP, "a hook did not return within %s",
              sf_rough_duration(STUCK_CPU_NS).text);
-    } else if (WIFSIGNALED(status)) {
+    } else if (signal_number) {
         note(self, SF_FAULT_CRASH, "%s; `sofrito run` under gdb shows where%s",
-             strsignal(WTERMSIG(status)), likely_cause(WTERMSIG(status)));
-    } else if (!shared->ended) {
+             strsignal(signal_number), likely_cause(signal_number));
+    } else if (!replied) {
         note(self, SF_FAULT_CRASH, "the policy ended the process");
-    } else if (shared->error.kind == SF_ERROR_INPUT) {
-        *error = shared->error;
+    } else if (reply->error.kind == SF_ERROR_INPUT) {
+        *error = reply->error;
         return self->request->workload
                    ? false
                    : sf_bad_input(error,
                                   "%s; to check it on a workload of your own, add --workload",
                                   error->message);
-    } else if (shared->error.kind != SF_ERROR_NONE) {
-        note(self, fault_of(&shared->error), "%s", shared->error.message);
+    } else if (reply->error.kind != SF_ERROR_NONE) {
+        note(self, fault_of(&reply->error), "%s", reply->error.message);
     } else {
         *finished = true;
     }
@@ -154,7 +141,7 @@ static void count_trial(checker *self, const sf_policy_trial *trial) {
 }
 
 static bool check_workload(checker *self, sf_error *error) {
-    const sf_policy_trial *trials = self->shared->trials;
+    const sf_policy_trial *trials = self->latest.trials;
     bool finished;
     self->report->runs++;
     const char *clock = sf_policy_clock(self->spec);
@@ -162,7 +149,7 @@ static bool check_workload(checker *self, sf_error *error) {
         note(self, SF_FAULT_NON_DETERMINISM,
              "it calls %s(); take the time from the host's now_ns, and a seed from an option",
              clock);
-    if (!play_in_child(self, false, &finished, error)) return false;
+    if (!play_in_worker(self, false, &finished, error)) return false;
     if (!finished) return true;
     count_trial(self, &trials[1]);
     uint64_t hash = trials[0].rows_hash;
@@ -170,7 +157,7 @@ static bool check_workload(checker *self, sf_error *error) {
         note(self, SF_FAULT_NON_DETERMINISM,
              "a second run in one process differed; look for a global, rand() or an address");
 
-    if (!play_in_child(self, true, &finished, error)) return false;
+    if (!play_in_worker(self, true, &finished, error)) return false;
     if (finished && trials[0].stale_job != SF_ABSENT)
         note(self, SF_FAULT_STALE_RANK,
              "the rank of job %" PRId64 " changed while it was cached; leave the time out of it, "
@@ -188,10 +175,12 @@ static bool check_seed(checker *self, const char *path, int64_t seed, sf_error *
     snprintf(text, sizeof text, "%" PRId64, seed);
     sf_settings overrides = {0};
     bool ok = sf_settings_put(&overrides, "seed", text, error) &&
+              sf_settings_put_all(&overrides, sf_spec_model_keys(self->spec), error) &&
               sf_workload_load(path, &overrides, &self->workload, NULL, error);
     sf_settings_free(&overrides);
     if (!ok) return false;
-    ok = check_workload(self, error);
+    ok = sf_workload_place_partitions(&self->workload, self->device, NULL, error) &&
+         check_workload(self, error);
     sf_workload_free(&self->workload);
     return ok;
 }
@@ -220,14 +209,10 @@ bool sf_check_policy(const sf_check_request *request, const sf_device *device,
     *report = (sf_policy_report){0};
     checker self = {request, sf_spec_open(request->spec, error), device, .report = report};
     if (!self.spec) return false;
-    self.shared =
-        mmap(NULL, sizeof *self.shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    bool ok = self.shared == MAP_FAILED ? sf_no_memory(error)
-              : request->workload       ? check_all(&self, &request->workload, 1, error)
-                                        : check_shipped(&self, error);
+    bool ok = request->workload ? check_all(&self, &request->workload, 1, error)
+                                : check_shipped(&self, error);
     report->ns_per_decision =
         report->decisions ? (double)self.deciding_ns / (double)report->decisions : NAN;
-    if (self.shared != MAP_FAILED) munmap(self.shared, sizeof *self.shared);
     sf_spec_close(self.spec);
     return ok;
 }

@@ -16,6 +16,7 @@ typedef struct watcher {
     sf_arrivals *arrivals;
     sf_policy_trial *trial;
     bool audit;
+    _Atomic int64_t *pulse;
     int64_t left_ns; // when the dispatcher last got control
     int64_t total_jobs;
 } watcher;
@@ -50,7 +51,8 @@ static bool watch_launch(sf_backend *backend, const sf_launch *launch, sf_error 
     watcher *self = enter(backend);
     sf_policy_trial *trial = self->trial;
     trial->decisions++;
-    const int64_t fields[] = {launch->job, launch->cut, launch->stream, watch_now_ns(backend)};
+    const int64_t fields[] = {launch->job, launch->program, launch->cut, launch->stream,
+                              watch_now_ns(backend)};
     trial->rows_hash = sf_hash_bytes(trial->rows_hash, fields, sizeof fields);
     return leave(self, self->sim->ops->launch(self->sim, launch, error));
 }
@@ -58,6 +60,7 @@ static bool watch_launch(sf_backend *backend, const sf_launch *launch, sf_error 
 static bool watch_wait(sf_backend *backend, int64_t until_ns, const int32_t **tickets,
                        int32_t *count, sf_error *error) {
     watcher *self = enter(backend);
+    ++*self->pulse;
     if (++self->trial->turns > MOST_TURNS + MOST_TURNS_A_DECISION * self->trial->decisions)
         return sf_fail(error, "the policy " SF_WAKES_WITHOUT_END ": over %d times for %d jobs",
                        MOST_TURNS, (int)self->total_jobs);
@@ -120,11 +123,14 @@ static int64_t clock_cost_ns(void) {
 }
 
 bool sf_try_policy(const sf_spec *spec, const sf_workload *workload, const sf_device *device,
-                   bool audit, sf_policy_trial *trial, sf_error *error) {
+                   bool audit, _Atomic int64_t *pulse, sf_policy_trial *trial, sf_error *error) {
     *trial = (sf_policy_trial){.stale_job = SF_ABSENT, .starved_job = SF_ABSENT};
-    watcher self = {.backend = {.ops = &watcher_ops}, .trial = trial, .audit = audit};
-    sf_dispatcher_config config = {workload->models, workload->model_count, device, spec,
-                                   &self.backend,    {SF_LOG_JOBS}};
+    watcher self = {
+        .backend = {.ops = &watcher_ops}, .trial = trial, .audit = audit, .pulse = pulse};
+    ++*pulse;
+    sf_dispatcher_config config = {
+        workload->models,     workload->model_count,    device, spec, &self.backend, {SF_LOG_JOBS},
+        workload->partitions, workload->partition_count};
     self.sim = sf_sim_open(&(sf_sim_config){.device = device, .connections = 32}, error);
     self.arrivals = self.sim ? sf_arrivals_open(workload, error) : NULL;
     self.dispatcher = self.arrivals ? sf_dispatcher_open(&config, error) : NULL;

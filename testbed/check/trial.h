@@ -4,9 +4,8 @@
 
 #include "policies/core/play.h"
 
-// Filled in as the trial goes, so that another process can watch it.
 typedef struct sf_policy_trial {
-    _Atomic int64_t turns; // of the dispatcher's loop
+    int64_t turns; // of the dispatcher's loop
     uint64_t rows_hash;
     int64_t decisions, deciding_ns; // slices and drops, and the host's time outside the simulator
     int64_t jobs, dropped_jobs;
@@ -15,8 +14,10 @@ typedef struct sf_policy_trial {
     int32_t starved_model;
 } sf_policy_trial;
 
-// With `audit`, it asks for every rank again at every turn, which spoils the timing.
+// With `audit`, it asks for every rank again at every turn, which spoils the timing. `pulse` rises
+// as the trial starts and at each turn, so that another process can tell a hook that does not
+// return.
 bool sf_try_policy(const sf_spec *spec, const sf_workload *workload, const sf_device *device,
-                   bool audit, sf_policy_trial *trial, sf_error *error);
+                   bool audit, _Atomic int64_t *pulse, sf_policy_trial *trial, sf_error *error);
 
 #endif

@@ -19,8 +19,8 @@ static bool simulate(sf_dispatcher_config config, sf_model model, sf_phase phase
 }
 
 // Launching and signalling overlap with the steps between, so they count once in a job.
-static bool simulate_mean(sf_dispatcher_config config, const sf_model *model, int64_t *alone_ns,
-                          sf_error *error) {
+static bool simulate_mean(sf_dispatcher_config config, const sf_model *model, int32_t index,
+                          const sf_arrivals *drawn, int64_t *alone_ns, sf_error *error) {
     if (model->steps.term_count == 0)
         return simulate(config, *model, (sf_phase){0, 1}, alone_ns, error);
     double sum_ns = 0;
@@ -29,23 +29,36 @@ static bool simulate_mean(sf_dispatcher_config config, const sf_model *model, in
         if (!simulate(config, *model, (sf_phase){i, 1}, &one_ns, error) ||
             !simulate(config, *model, (sf_phase){i, 2}, &two_ns, error))
             return false;
-        sum_ns += sf_mean_steps(&model->steps, i) * (double)(two_ns - one_ns);
+        double steps =
+            drawn ? sf_arrivals_mean_steps(drawn, index, i) : sf_mean_steps(&model->steps, i);
+        sum_ns += steps * (double)(two_ns - one_ns);
         if (i == 0) sum_ns += (double)(2 * one_ns - two_ns);
     }
     *alone_ns = llround(fmin(sum_ns, 0x1p62));
     return true;
 }
 
-bool sf_simulate_alone(const sf_model *models, int32_t count, const sf_device *device,
-                       int64_t *alone_ns, sf_error *error) {
+static bool simulate_each(const sf_model *models, int32_t count, const sf_device *device,
+                          const sf_arrivals *drawn, int64_t *alone_ns, sf_error *error) {
     sf_spec *fifo = sf_spec_open("fifo", error);
     if (!fifo) return false;
     sf_backend *sim = sf_sim_open(&(sf_sim_config){.device = device, .connections = 1}, error);
     sf_dispatcher_config config = {.device = device, .spec = fifo, .backend = sim};
     bool ok = sim;
     for (int32_t i = 0; ok && i < count; i++)
-        ok = simulate_mean(config, &models[i], &alone_ns[i], error);
+        if (!drawn || models[i].steps.term_count > 0)
+            ok = simulate_mean(config, &models[i], i, drawn, &alone_ns[i], error);
     if (sim) sim->ops->close(sim);
     sf_spec_close(fifo);
     return ok;
+}
+
+bool sf_simulate_alone(const sf_model *models, int32_t count, const sf_device *device,
+                       int64_t *alone_ns, sf_error *error) {
+    return simulate_each(models, count, device, NULL, alone_ns, error);
+}
+
+bool sf_revise_alone(const sf_workload *workload, const sf_arrivals *drawn, const sf_device *device,
+                     int64_t *alone_ns, sf_error *error) {
+    return simulate_each(workload->models, workload->model_count, device, drawn, alone_ns, error);
 }

@@ -55,6 +55,10 @@ static bool fill_costs(cost_table *table, const sf_setup *setup, sf_error *error
         for (int32_t p = 0; p < model->profile_count; p++)
             table->costs[m * table->stride + p] =
                 cost_of(setup, &model->profiles[p], model->grain_ns ? model->grain_ns : grain_ns);
+        // A batched job is taken to log as much as one on its own, and to be as quick as it can be.
+        step_cost *costs = &table->costs[m * table->stride];
+        for (int32_t p = 0; model->batch_sizes && p < model->profile_count; p++)
+            costs[0].alone_ns = fmin(costs[0].alone_ns, costs[p].alone_ns / model->batch_sizes[p]);
     }
     return true;
 }

@@ -117,8 +117,7 @@ static uint64_t hash_identity(const sf_setup *setup) {
     const sf_run_request *request = setup->request;
     uint64_t hash = sf_hash_integer(setup->pairing, (int64_t)setup->runtime);
     hash = hash_settings(hash_settings(hash, &setup->inputs), &setup->options);
-    hash = hash_settings(sf_hash_text(hash, sf_spec_without_folder(request->policy)),
-                         &request->varied);
+    hash = hash_settings(sf_hash_text(hash, sf_skip_folder(request->policy)), &request->varied);
     hash = sf_hash_integer(hash, request->scope.level);
     return sf_hash_integer(sf_hash_integer(hash, request->scope.from_ns), request->scope.until_ns);
 }

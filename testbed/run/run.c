@@ -70,7 +70,7 @@ static bool open_log(sf_run *run, const sf_setup *setup, const sf_runtime *runti
     const sf_model *models = setup->workload.models;
     sf_run_header header = header_of(setup, runtime, destination);
     sf_run_model *logged = calloc((size_t)header.model_count, sizeof *logged);
-    int64_t *alone_ns = calloc((size_t)header.model_count, sizeof *alone_ns);
+    int64_t *alone_ns = run->alone_ns = calloc((size_t)header.model_count, sizeof *alone_ns);
     if (!logged || !alone_ns) {
         sf_no_memory(error);
     } else if (sf_simulate_alone(models, header.model_count, &setup->device, alone_ns, error)) {
@@ -87,7 +87,6 @@ static bool open_log(sf_run *run, const sf_setup *setup, const sf_runtime *runti
         bool threaded = destination.threaded || sf_runtime_backend(runtime)->live;
         run->log = sf_run_log_open(destination.database, &header, threaded, error);
     }
-    free(alone_ns);
     free(logged);
     return run->log;
 }
@@ -123,6 +122,7 @@ bool sf_run_open(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
     if (ok) log_warnings(run->log, &run->early_warnings);
     sf_settings_free(&run->early_warnings);
     if (!ok && run->dispatcher) sf_dispatcher_close(run->dispatcher);
+    if (!ok) free(run->alone_ns);
     return ok;
 }
 
@@ -136,23 +136,38 @@ bool sf_run_close(sf_run *run, bool ok, sf_error *error) {
     sf_basis_store(run->log, run->setup, run->backend);
     sf_dispatcher_close(run->dispatcher);
     sf_error later;
-    return sf_run_log_close(run->log, ok ? NULL : error->message, ok ? error : &later) && ok;
+    ok = sf_run_log_close(run->log, ok ? NULL : error->message, ok ? error : &later) && ok;
+    free(run->alone_ns);
+    return ok;
 }
 
-bool sf_run_workload(const sf_setup *setup, sf_runtime *runtime, sf_destination destination,
-                     sf_play_control *control, int64_t *id, const sf_warnings *warnings,
-                     sf_error *error) {
-    *id = 0;
+bool sf_run_open_workload(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
+                          sf_destination destination, const sf_warnings *warnings,
+                          sf_error *error) {
     sf_arrivals *arrivals = sf_arrivals_open(&setup->workload, error);
-    if (!arrivals) return false;
-    sf_run run;
-    bool ok = sf_run_open(&run, setup, runtime, destination, warnings, error);
-    if (ok) {
-        *id = sf_run_log_id(run.log);
-        ok = sf_play(run.dispatcher, arrivals, sf_run_log_sink(run.log), control, &run.warnings,
-                     error);
-        ok = sf_run_close(&run, ok, error);
+    if (arrivals && sf_run_open(run, setup, runtime, destination, warnings, error)) {
+        run->arrivals = arrivals;
+        return true;
     }
     sf_arrivals_close(arrivals);
-    return ok;
+    return false;
+}
+
+// Slowdown compares latencies with the time alone of the same jobs, not of those to be expected.
+static bool revise_alone(const sf_run *run, sf_error *error) {
+    const sf_workload *workload = &run->setup->workload;
+    bool has_steps = false;
+    for (int32_t i = 0; i < workload->model_count; i++)
+        has_steps |= workload->models[i].steps.term_count > 0;
+    if (!has_steps) return true;
+    sf_run_log_revise_alone(run->log, run->alone_ns, workload->model_count);
+    return sf_revise_alone(workload, run->arrivals, &run->setup->device, run->alone_ns, error);
+}
+
+bool sf_run_play(sf_run *run, sf_play_control *control, sf_error *error) {
+    bool ok = sf_play(run->dispatcher, run->arrivals, sf_run_log_sink(run->log), control,
+                      &run->warnings, error) &&
+              revise_alone(run, error);
+    sf_arrivals_close(run->arrivals);
+    return sf_run_close(run, ok, error);
 }

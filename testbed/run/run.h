@@ -17,7 +17,7 @@ typedef struct sf_destination {
 // Creates the database if need be, and begins an experiment in it; see sf_experiment_begin.
 char *sf_begin_experiment_at(const char *database, const char *name, uint64_t key, sf_error *error);
 
-// For a caller that drives the dispatcher itself. It must not move while it is open.
+// It must not move while it is open.
 typedef struct sf_run {
     sf_dispatcher *dispatcher;
     sf_run_log *log;
@@ -27,6 +27,8 @@ typedef struct sf_run {
     const sf_backend *backend;
     const sf_warnings *listener;
     sf_settings early_warnings; // keys only: those from before the log opened
+    sf_arrivals *arrivals;      // or NULL
+    int64_t *alone_ns;          // by model
 } sf_run;
 
 // Only the dispatcher, for a run that is not logged.
@@ -41,10 +43,11 @@ bool sf_run_open(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
 // Gives whether it is finished.
 bool sf_run_close(sf_run *run, bool ok, sf_error *error);
 
-// Opens a run, plays the workload's arrivals through it, and closes it. `id` gets the run's, also
-// if it stays partial, or 0 if it never opened. `control` may be NULL.
-bool sf_run_workload(const sf_setup *setup, sf_runtime *runtime, sf_destination destination,
-                     sf_play_control *control, int64_t *id, const sf_warnings *warnings,
-                     sf_error *error);
+// Opens a run whose jobs are the workload's own. sf_run_play then plays them and closes the run.
+bool sf_run_open_workload(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
+                          sf_destination destination, const sf_warnings *warnings, sf_error *error);
+
+// `control` may be NULL.
+bool sf_run_play(sf_run *run, sf_play_control *control, sf_error *error);
 
 #endif

@@ -5,6 +5,7 @@
 #include "testbed/run/identity.h"
 #include "testbed/sweep/values.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -110,12 +111,21 @@ static bool request_cell(const builder *b, size_t policy, sf_run_request *cell) 
     return true;
 }
 
+static bool check_seeds(int64_t first, int64_t count, sf_error *error) {
+    return first <= INT64_MAX - (count - 1) ||
+           sf_bad_input(error,
+                        "--seeds %" PRId64 " would count from %" PRId64
+                        " past the largest seed, %" PRId64 "; start from a lower one",
+                        count, first, INT64_MAX);
+}
+
 static bool check_cell(const builder *b, sf_cell *cell) {
     sf_grid *grid = b->grid;
     sf_setup setup;
     double jobs_before = grid->forecast.jobs;
     bool ok = sf_setup_load(&cell->request, &grid->inputs, &setup, b->warnings, b->error) &&
               sf_identify(&setup, b->error) &&
+              check_seeds(setup.workload.seed, grid->seeds, b->error) &&
               sf_objectives_check(&b->request->objectives, &setup.workload, b->error) &&
               sf_forecast_add(&grid->forecast, &setup, b->request->seeds, b->error);
     if (ok) {
@@ -142,7 +152,7 @@ static bool advance(builder *b, size_t policy) {
 static bool are_one_policy(const builder *b, size_t first, size_t second) {
     const char *const *texts = b->request->policies;
     return sf_spec_source_hash(b->specs[first]) == sf_spec_source_hash(b->specs[second]) &&
-           strcmp(sf_spec_without_folder(texts[first]), sf_spec_without_folder(texts[second])) == 0;
+           strcmp(sf_skip_folder(texts[first]), sf_skip_folder(texts[second])) == 0;
 }
 
 static bool add_cells(builder *b, size_t policy) {
@@ -194,7 +204,7 @@ bool sf_grid_load(const sf_grid_request *request, sf_grid *grid, const sf_warnin
 }
 
 sf_point sf_grid_point(const sf_grid *grid, size_t cell, int64_t nth) {
-    return (sf_point){cell, (int64_t)((uint64_t)grid->cells[cell].seed + (uint64_t)nth)};
+    return (sf_point){cell, grid->cells[cell].seed + nth};
 }
 
 void sf_grid_free(sf_grid *grid) {

@@ -30,36 +30,37 @@ static bool was_removed(int folder) {
     return fstat(folder, &status) == 0 && status.st_nlink == 0;
 }
 
-static bool enter(sf_parts *parts, const char *database, sf_error *error) {
+static bool enter(sf_scratch_folder *scratch, const char *database, sf_error *error) {
     for (;;) {
-        bool exists = mkdir(parts->folder, 0777) == 0 || errno == EEXIST;
-        parts->lock = exists ? open(parts->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-        if (parts->lock < 0)
+        bool exists = mkdir(scratch->folder, 0777) == 0 || errno == EEXIST;
+        scratch->lock = exists ? open(scratch->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+        if (scratch->lock < 0)
             return sf_fail(error, "%s: %s; choose a --db in a folder that you can write to",
-                           parts->folder, strerror(errno));
-        bool locked = lock_folder(parts->lock);
-        if (locked && !was_removed(parts->lock)) return true;
-        close(parts->lock);
+                           scratch->folder, strerror(errno));
+        bool locked = lock_folder(scratch->lock);
+        if (locked && !was_removed(scratch->lock)) return true;
+        close(scratch->lock);
         if (!locked)
             return sf_fail(error, "%s: another process is making the same runs; wait for it to end",
                            database);
     }
 }
 
-bool sf_parts_open(sf_parts *parts, const char *database, uint64_t key, sf_error *error) {
-    parts->folder = sf_format("%s.parts-%016" PRIx64, database, key);
-    if (!parts->folder) return sf_no_memory(error);
-    if (enter(parts, database, error)) return true;
-    free(parts->folder);
-    parts->folder = NULL;
+bool sf_scratch_open(sf_scratch_folder *scratch, const char *database, uint64_t key,
+                     sf_error *error) {
+    scratch->folder = sf_format("%s.parts-%016" PRIx64, database, key);
+    if (!scratch->folder) return sf_no_memory(error);
+    if (enter(scratch, database, error)) return true;
+    free(scratch->folder);
+    scratch->folder = NULL;
     return false;
 }
 
-char *sf_part_path(const sf_parts *parts, uint64_t part) {
-    return sf_format("%s/%016" PRIx64 ".db", parts->folder, part);
+char *sf_scratch_path(const sf_scratch_folder *scratch, uint64_t run) {
+    return sf_format("%s/%016" PRIx64 ".db", scratch->folder, run);
 }
 
-void sf_part_remove(const char *path) {
+void sf_scratch_remove(const char *path) {
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};
     for (size_t i = 0; i < SF_COUNT(suffixes); i++) {
         char file[PATH_MAX];
@@ -67,10 +68,10 @@ void sf_part_remove(const char *path) {
     }
 }
 
-void sf_parts_close(sf_parts *parts) {
-    if (!parts->folder) return;
-    rmdir(parts->folder);
-    close(parts->lock);
-    free(parts->folder);
-    parts->folder = NULL;
+void sf_scratch_close(sf_scratch_folder *scratch) {
+    if (!scratch->folder) return;
+    rmdir(scratch->folder);
+    close(scratch->lock);
+    free(scratch->folder);
+    scratch->folder = NULL;
 }

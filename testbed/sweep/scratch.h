@@ -7,21 +7,22 @@
 
 #include <stdint.h>
 
-typedef struct sf_parts {
+typedef struct sf_scratch_folder {
     char *folder;
     int lock;
-} sf_parts;
+} sf_scratch_folder;
 
 // Fails while another process has the same folder open.
-bool sf_parts_open(sf_parts *parts, const char *database, uint64_t key, sf_error *error);
+bool sf_scratch_open(sf_scratch_folder *scratch, const char *database, uint64_t key,
+                     sf_error *error);
 
 // The caller frees it. NULL if memory runs out.
-char *sf_part_path(const sf_parts *parts, uint64_t part);
+char *sf_scratch_path(const sf_scratch_folder *scratch, uint64_t run);
 
 // Removes a database, if it is there, with its journals.
-void sf_part_remove(const char *path);
+void sf_scratch_remove(const char *path);
 
 // Removes the folder if it is empty.
-void sf_parts_close(sf_parts *parts);
+void sf_scratch_close(sf_scratch_folder *scratch);
 
 #endif

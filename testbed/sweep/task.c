@@ -8,17 +8,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef struct servant {
+typedef struct task_state {
     const sf_task_context *context;
     sf_worker *self;
     sf_warnings warnings;
     sf_runtime *runtime;
-} servant;
+} task_state;
 
-char *sf_task_part(const sf_task_context *context, const sf_point *point) {
+char *sf_task_scratch_path(const sf_task_context *context, const sf_point *point) {
     uint64_t hash = sf_hash_integer(SF_HASH_START, (int64_t)point->cell);
     hash = sf_hash_integer(sf_hash_integer(hash, point->seed), point->jobs);
-    return sf_part_path(&context->parts, sf_hash_text(hash, sf_real_text(point->rate).text));
+    return sf_scratch_path(&context->scratch, sf_hash_text(hash, sf_real_text(point->rate).text));
 }
 
 static void send_warning(void *context, const char *message) {
@@ -55,7 +55,8 @@ static bool find(const char *path, uint64_t identity, int64_t *run, sf_error *er
     return ok;
 }
 
-static sf_reply_kind run_setup(servant *me, sf_setup *setup, const char *part, sf_reply *reply) {
+static sf_reply_kind run_setup(task_state *me, sf_setup *setup, const char *scratch,
+                               sf_reply *reply) {
     const sf_runner_config *config = &me->context->config;
     sf_error *error = &reply->error;
     if (!me->runtime) me->runtime = sf_runtime_open(setup, &me->warnings, error);
@@ -66,35 +67,36 @@ static sf_reply_kind run_setup(servant *me, sf_setup *setup, const char *part, s
     if (!find(config->database, identity, &reply->run, error)) return SF_REPLY_FAILED;
     if (reply->run) return SF_REPLY_REUSED;
     int64_t id;
-    if (find(part, identity, &id, error) && id) return SF_REPLY_FINISHED;
+    if (find(scratch, identity, &id, error) && id) return SF_REPLY_FINISHED;
 
-    sf_part_remove(part);
-    sf_destination destination = {part, config->experiment, .scratch = true};
-    return sf_run_workload(setup, me->runtime, destination, me->self->control, &id, &me->warnings,
-                           error)
+    sf_scratch_remove(scratch);
+    sf_destination destination = {scratch, config->experiment, .scratch = true};
+    sf_run run;
+    return sf_run_open_workload(&run, setup, me->runtime, destination, &me->warnings, error) &&
+                   sf_run_play(&run, me->self->control, error)
                ? SF_REPLY_FINISHED
                : SF_REPLY_FAILED;
 }
 
-static sf_reply run_point(servant *me, const sf_point *point) {
+static sf_reply run_point(task_state *me, const sf_point *point) {
     sf_grid *grid = me->context->grid;
     sf_reply reply = {.kind = SF_REPLY_FAILED};
     sf_run_request request = {0};
     sf_setup setup = {0};
-    char *part = sf_task_part(me->context, point);
-    if (!part)
+    char *scratch = sf_task_scratch_path(me->context, point);
+    if (!scratch)
         sf_no_memory(&reply.error);
     else if (request_point(&request, &grid->cells[point->cell], point, &reply.error) &&
              sf_setup_load(&request, &grid->inputs, &setup, NULL, &reply.error))
-        reply.kind = run_setup(me, &setup, part, &reply);
+        reply.kind = run_setup(me, &setup, scratch, &reply);
     sf_setup_free(&setup);
     sf_run_request_free(&request);
-    free(part);
+    free(scratch);
     return reply;
 }
 
 void sf_task_serve(sf_worker *self, void *context) {
-    servant me = {context, self, {send_warning, self}};
+    task_state me = {context, self, {send_warning, self}};
     for (sf_point point; sf_worker_receive(self, &point, sizeof point);) {
         sf_reply reply = run_point(&me, &point);
         if (!sf_worker_send(self, &reply, sizeof reply)) break;

@@ -1,4 +1,5 @@
-// A worker's side of a runner: it receives points, runs each into its part, and reports back.
+// A worker's side of a runner: it receives points, runs each into a scratch database, and reports
+// back.
 #ifndef SF_TESTBED_SWEEP_TASK_H
 #define SF_TESTBED_SWEEP_TASK_H
 
@@ -9,7 +10,7 @@
 typedef struct sf_task_context {
     sf_grid *grid;
     sf_runner_config config;
-    sf_parts parts;
+    sf_scratch_folder scratch;
 } sf_task_context;
 
 typedef enum sf_reply_kind {
@@ -27,8 +28,8 @@ typedef struct sf_reply {
     sf_error error; // or the warning
 } sf_reply;
 
-// The path of a point's part. The caller frees it. NULL if memory runs out.
-char *sf_task_part(const sf_task_context *context, const sf_point *point);
+// The path of a point's scratch database. The caller frees it. NULL if memory runs out.
+char *sf_task_scratch_path(const sf_task_context *context, const sf_point *point);
 
 // For sf_worker_start, with an sf_task_context. The points that one worker gets share a runtime.
 void sf_task_serve(sf_worker *self, void *context);

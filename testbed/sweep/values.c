@@ -4,12 +4,16 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_VALUES = 10000 };
+
+// From here on, the 15 digits that a range keeps are too few for whole numbers.
+#define LEAST_INEXACT 1e14
 
 typedef enum unit { NUMBER, DURATION, SIZE } unit;
 
@@ -112,11 +116,39 @@ static sf_short_text amount_text(double amount, unit kind, bool whole) {
     return sf_real_text(whole || kind == SIZE ? round(amount) : amount);
 }
 
-// `rest` follows the two dots, and is cut up.
-static bool add_range(sf_values *values, quantity from, char *rest, bool whole, sf_error *error) {
+static bool parse_digits(const char *text, int64_t *value) {
+    return !strpbrk(text, ".eE") && sf_parse_integer(text, value, &(sf_error){0});
+}
+
+// A double cannot tell large neighbours apart, such as seeds, so these are counted as integers.
+static bool add_integers(sf_values *values, int64_t from, int64_t to, int64_t step,
+                         sf_error *error) {
+    for (int64_t value = from;;) {
+        char text[24];
+        snprintf(text, sizeof text, "%" PRId64, value);
+        if (values->count == MOST_VALUES)
+            return sf_bad_input(error, "it has too many values; the most is %d", MOST_VALUES);
+        if (!add(values, text, error)) return false;
+        if (__builtin_add_overflow(value, step, &value) || (step > 0 ? value > to : value < to))
+            return true;
+    }
+}
+
+// `first` is the text of `from`. `rest` follows the two dots, and is cut up.
+static bool add_range(sf_values *values, const char *first, quantity from, char *rest, bool whole,
+                      sf_error *error) {
     range span = {.from = from, .digits = 15};
     char *colon = strchr(rest, ':');
     if (colon) *colon = '\0';
+    int64_t start, end, step;
+    if (parse_digits(first, &start) && parse_digits(sf_trim(rest), &end) &&
+        fmax(fabs((double)start), fabs((double)end)) >= LEAST_INEXACT &&
+        parse_digits(colon         ? sf_trim(colon + 1)
+                     : end < start ? "-1"
+                                   : "1",
+                     &step) &&
+        (end < start ? step < 0 : step > 0))
+        return add_integers(values, start, end, step, error);
     if (!parse_quantity(sf_trim(rest), &span.to) || !isfinite(from.amount + span.to.amount))
         return sf_bad_input(error, "a range's ends are finite numbers, durations or sizes");
     if (span.from.amount == 0) span.from.unit = span.to.unit;
@@ -140,7 +172,8 @@ static bool add_item(sf_values *values, const char *item, bool whole, sf_error *
     // A path may have two dots too, but not after a number.
     quantity from;
     bool ok = dots && parse_quantity(sf_trim(copy), &from)
-                  ? add_range(values, from, dots + 2, whole, error) || sf_fail_at(error, "%s", item)
+                  ? add_range(values, sf_trim(copy), from, dots + 2, whole, error) ||
+                        sf_fail_at(error, "%s", item)
                   : add(values, item, error);
     free(copy);
     return ok;

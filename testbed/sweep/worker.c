@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -70,7 +71,12 @@ bool sf_worker_receive(const sf_worker *worker, void *message, size_t bytes) {
     return TEMP_FAILURE_RETRY(recv(worker->channel, message, bytes, 0)) == (ssize_t)bytes;
 }
 
-int64_t sf_process_cpu_ns(pid_t process) {
+bool sf_worker_is_ready(const sf_worker *worker, int milliseconds) {
+    return poll(&(struct pollfd){worker->channel, POLLIN}, 1, milliseconds) > 0;
+}
+
+// 0 if the process is gone.
+static int64_t used_cpu_ns(pid_t process) {
     clockid_t clock;
     struct timespec used;
     if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) return 0;
@@ -78,7 +84,7 @@ int64_t sf_process_cpu_ns(pid_t process) {
 }
 
 int64_t sf_worker_stuck_ns(sf_worker *worker) {
-    int64_t cpu_ns = sf_process_cpu_ns(worker->pid), pulse = worker->control->pulse;
+    int64_t cpu_ns = used_cpu_ns(worker->pid), pulse = worker->control->pulse;
     if (pulse == 0 || pulse != worker->pulse) worker->pulse_cpu_ns = cpu_ns;
     worker->pulse = pulse;
     return cpu_ns - worker->pulse_cpu_ns;
@@ -97,8 +103,8 @@ void sf_worker_kill(const sf_worker *worker) {
     if (worker->pid) kill(worker->pid, SIGKILL);
 }
 
-void sf_worker_end(sf_worker *worker, sf_error *how) {
-    if (!worker->pid) return;
+int sf_worker_end(sf_worker *worker, sf_error *how) {
+    if (!worker->pid) return 0;
     // Later workers hold copies of this end, so closing it alone would not be noticed.
     shutdown(worker->channel, SHUT_RDWR);
     close(worker->channel);
@@ -110,6 +116,7 @@ void sf_worker_end(sf_worker *worker, sf_error *how) {
         sf_fail(how, "was killed by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
     else if (how)
         sf_fail(how, "exited with status %d", WEXITSTATUS(status));
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
 // A container's CPU limit leaves the affinity at all of the host's cores.

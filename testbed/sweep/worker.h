@@ -27,8 +27,8 @@ bool sf_worker_receive(const sf_worker *worker, void *message, size_t bytes);
 // Ask often. A process that sleeps or is suspended uses none.
 int64_t sf_worker_stuck_ns(sf_worker *worker);
 
-// The processor time that a child has used, or 0 if it is gone.
-int64_t sf_process_cpu_ns(pid_t process);
+// Whether the other side has sent a message, or has gone, within that time.
+bool sf_worker_is_ready(const sf_worker *worker, int milliseconds);
 
 // If `count` workers take every core that this process may use, keeps this one to the `index`th.
 void sf_worker_pin(const sf_worker *worker, int32_t index, int32_t count);
@@ -36,8 +36,8 @@ void sf_worker_pin(const sf_worker *worker, int32_t index, int32_t count);
 void sf_worker_kill(const sf_worker *worker);
 
 // Hangs up and waits for the process. Unless it is NULL, `how` gets the way that the process ended:
-// "was killed by signal 11 (Segmentation fault)".
-void sf_worker_end(sf_worker *worker, sf_error *how);
+// "was killed by signal 11 (Segmentation fault)". Gives that signal, or 0.
+int sf_worker_end(sf_worker *worker, sf_error *how);
 
 // How many cores this process may use, by its affinity and its cgroup's quota.
 int32_t sf_usable_cores(void);
