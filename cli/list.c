@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "devices/device.h"
 #include "policies/load/spec.h"
-#include "traces/read.h"
+#include "workloads/workload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -95,11 +95,19 @@ static bool add_device(listing *out, const char *name, sf_error *error) {
     return true;
 }
 
-static void add_file(listing *out, const char *path, const char *summary) {
+typedef struct file_stem {
+    char text[256];
+} file_stem;
+
+static file_stem short_name(const char *path) {
     const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
-    char name[256];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(file, "."), file);
-    open_item(out, name, summary);
+    file_stem name;
+    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(file, "."), file);
+    return name;
+}
+
+static void add_file(listing *out, const char *path, const char *summary) {
+    open_item(out, short_name(path).text, summary);
     close_item(out);
 }
 
@@ -117,10 +125,19 @@ static bool add_example(listing *out, const char *name, sf_error *error) {
     return ok;
 }
 
+static bool is_shipped(const char *path) {
+    char *shipped = sf_shipped_named("profiles", short_name(path).text, ".csv", &(sf_error){0});
+    bool same = shipped && strcmp(shipped, path) == 0;
+    free(shipped);
+    return same;
+}
+
 static bool add_profile(listing *out, const char *name, sf_error *error) {
     sf_profile profile = {0};
     char *path = sf_shipped_find("profiles", name, ".csv", error);
     bool ok = path && sf_profile_read(path, NULL, &profile, NULL, error);
+    sf_settings sizes = {0};
+    ok = ok && (!is_shipped(path) || sf_shipped_batch_sizes(short_name(path).text, &sizes, error));
     if (ok) {
         int64_t total_ns = 0;
         for (int32_t i = 0; i < profile.stage_count; i++) total_ns += profile.stages[i].duration_ns;
@@ -128,8 +145,15 @@ static bool add_profile(listing *out, const char *name, sf_error *error) {
         snprintf(summary, sizeof summary, "%d stages, %s on %s", profile.stage_count,
                  sf_rough_duration(total_ns).text,
                  profile.recorded_on ? profile.recorded_on : "an unnamed GPU");
+        long largest = 1;
+        for (size_t i = 0; i < sizes.count; i++)
+            largest = sf_max(largest, strtol(sizes.items[i].key, NULL, 10));
+        if (largest > 1)
+            snprintf(summary + strlen(summary), sizeof summary - strlen(summary),
+                     "; %zu batch sizes, up to %ld", sizes.count, largest);
         add_file(out, path, summary);
     }
+    sf_settings_free(&sizes);
     sf_profile_free(&profile);
     free(path);
     return ok;
