@@ -8,7 +8,7 @@
 #include <string.h>
 
 // One statement inserts this many rows: most of a single row's cost is starting the statement.
-enum { ROWS_AT_ONCE = 64, KINDS = SF_EVENT_COUNTER + 1 };
+enum { ROWS_AT_ONCE = 64, KINDS = SF_EVENT_STALL + 1 };
 
 // The columns after `run`, in the order in which they are bound.
 static const struct {
@@ -17,13 +17,18 @@ static const struct {
     [SF_EVENT_JOB] =
         {"job_rows",
          "job, model, outcome, steps, arrival_ns, latency_ns, wait_ns, replica_wait_ns,"
-         " later_steps_ns, allowed_ns, source_row, batch_lag, batch_jobs, batch_size, sm_ns"},
+         " later_steps_ns, allowed_ns, source_row, batch_lag, batch_jobs, batch_size, sm_ns,"
+         " prompt_tokens, cached_tokens, preemptions"},
     [SF_EVENT_SLICE] = {"slice_rows",
                         "job, step, first_stage, stages, profile, stream, priority, dispatch_ns,"
                         " duration_ns, batch_lag, partition"},
     [SF_EVENT_KERNEL] = {"kernel_rows", "job, step, stage, start_ns, duration_ns"},
     [SF_EVENT_BLOCK] = {"block_rows", "job, step, stage, block, sm, start_ns, duration_ns"},
     [SF_EVENT_COUNTER] = {"counter_rows", "position, name, time_ns, value"},
+    [SF_EVENT_STEP] = {"step_rows",
+                       "batch, model, jobs, start_ns, duration_ns, prefill_tokens, prefill_context,"
+                       " decodes, decode_context, kv_tokens, gaps, gap_ns, sm_ns"},
+    [SF_EVENT_STALL] = {"stall_rows", "job, time_ns, model, gap_ns"},
 };
 
 struct sf_event_buffer {
@@ -47,7 +52,7 @@ static void bind_integers(sqlite3_stmt *insert, int first, const int64_t *values
 }
 
 static void bind_job(sqlite3_stmt *insert, int first, const sf_job_row *job) {
-    bool batched = job->batch_jobs > 0;
+    bool batched = job->batch_jobs > 0, of_tokens = job->prompt_tokens > 0;
     const int64_t values[] = {
         job->job,
         job->model,
@@ -63,7 +68,10 @@ static void bind_job(sqlite3_stmt *insert, int first, const sf_job_row *job) {
         batched ? job->job - job->batch : NO_VALUE,
         batched ? job->batch_jobs : NO_VALUE,
         batched ? job->batch_size : NO_VALUE,
-        batched ? job->sm_ns : NO_VALUE,
+        batched || of_tokens ? job->sm_ns : NO_VALUE,
+        of_tokens ? job->prompt_tokens : NO_VALUE,
+        of_tokens ? job->cached_tokens : NO_VALUE,
+        of_tokens ? job->preemptions : NO_VALUE,
     };
     bind_integers(insert, first, values, SF_COUNT(values));
 }
@@ -111,6 +119,30 @@ static void bind_counter(sqlite3_stmt *insert, int first, const sf_counter_row *
     sqlite3_bind_double(insert, first + 3, counter->value);
 }
 
+static void bind_step(sqlite3_stmt *insert, int first, const sf_step_row *step) {
+    const int64_t values[] = {
+        step->batch,
+        step->model,
+        step->jobs,
+        step->start_ns,
+        step->finish_ns - step->start_ns,
+        step->prefill_tokens,
+        step->prefill_context,
+        step->decodes,
+        step->decode_context,
+        step->kv_tokens,
+        step->gaps,
+        step->gap_ns,
+        step->sm_ns,
+    };
+    bind_integers(insert, first, values, SF_COUNT(values));
+}
+
+static void bind_stall(sqlite3_stmt *insert, int first, const sf_stall_row *stall) {
+    const int64_t values[] = {stall->job, stall->time_ns, stall->model, stall->gap_ns};
+    bind_integers(insert, first, values, SF_COUNT(values));
+}
+
 static void bind_event(sqlite3_stmt *insert, int first, const sf_event *event, int64_t position) {
     switch (event->kind) {
     case SF_EVENT_JOB: bind_job(insert, first, &event->job); break;
@@ -118,6 +150,8 @@ static void bind_event(sqlite3_stmt *insert, int first, const sf_event *event, i
     case SF_EVENT_KERNEL: bind_kernel(insert, first, &event->kernel); break;
     case SF_EVENT_BLOCK: bind_block(insert, first, &event->block); break;
     case SF_EVENT_COUNTER: bind_counter(insert, first, &event->counter, position); break;
+    case SF_EVENT_STEP: bind_step(insert, first, &event->step); break;
+    case SF_EVENT_STALL: bind_stall(insert, first, &event->stall); break;
     }
 }
 

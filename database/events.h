@@ -46,7 +46,29 @@ typedef struct sf_job_row {
     int64_t batch;                  // counts from 0 in order of their starts
     int32_t batch_jobs, batch_size; // the size is larger if the batch was padded
     int64_t sm_ns;                  // its share of the estimated SM time of the batch's slices
+    // Of a token model's job, whose `steps` are its output tokens and which is in many batches.
+    int64_t prompt_tokens, cached_tokens; // the latter were found in the prefix cache
+    int64_t preemptions;
 } sf_job_row;
+
+// One step of a token model. Its jobs' times between tokens are `gaps` times `gap_ns`, and its
+// stalls.
+typedef struct sf_step_row {
+    int64_t batch;
+    int32_t model, jobs;
+    int64_t start_ns, finish_ns;
+    int64_t prefill_tokens, prefill_context, decodes, decode_context;
+    int64_t kv_tokens;    // the room of the blocks that jobs held during it
+    int64_t gaps, gap_ns; // its tokens whose job had one in the step before, and the time since
+    int64_t sm_ns;
+} sf_step_row;
+
+// A token whose job had none in the step before, since it had been preempted.
+typedef struct sf_stall_row {
+    int64_t job;
+    int32_t model;
+    int64_t time_ns, gap_ns;
+} sf_stall_row;
 
 typedef struct sf_slice_row {
     int64_t job, step; // the job in its batch's first row
@@ -84,6 +106,8 @@ typedef enum sf_event_kind {
     SF_EVENT_KERNEL,
     SF_EVENT_BLOCK,
     SF_EVENT_COUNTER,
+    SF_EVENT_STEP, // these two are logged at every level
+    SF_EVENT_STALL,
 } sf_event_kind;
 
 typedef struct sf_event {
@@ -94,6 +118,8 @@ typedef struct sf_event {
         sf_kernel_row kernel;
         sf_block_row block;
         sf_counter_row counter;
+        sf_step_row step;
+        sf_stall_row stall;
     };
 } sf_event;
 

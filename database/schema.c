@@ -72,6 +72,16 @@ const sf_schema_table sf_schema_tables[] = {
      "(run INTEGER, partition INTEGER, name TEXT, first_sm INTEGER, sms INTEGER,\n"
      " PRIMARY KEY(run, partition)) WITHOUT ROWID"},
 
+    {2, "step_rows", SF_OF_RUN,
+     "(run INTEGER, batch INTEGER, model INTEGER, jobs INTEGER, start_ns INTEGER,\n"
+     " duration_ns INTEGER, prefill_tokens INTEGER, prefill_context INTEGER, decodes INTEGER,\n"
+     " decode_context INTEGER, kv_tokens INTEGER, gaps INTEGER, gap_ns INTEGER, sm_ns INTEGER,\n"
+     " PRIMARY KEY(run, batch)) WITHOUT ROWID"},
+
+    {2, "stall_rows", SF_OF_RUN,
+     "(run INTEGER, job INTEGER, time_ns INTEGER, model INTEGER, gap_ns INTEGER,\n"
+     " PRIMARY KEY(run, job, time_ns)) WITHOUT ROWID"},
+
     {2, "objective_rows", SF_OF_EXPERIMENT,
      "(experiment TEXT, position INTEGER, objective TEXT, PRIMARY KEY(experiment, position))\n"
      " WITHOUT ROWID"},
@@ -90,6 +100,9 @@ const sf_schema_column sf_schema_columns[] = {
     {2, "job_rows", "batch_jobs", "INTEGER"},
     {2, "job_rows", "batch_size", "INTEGER"},
     {2, "job_rows", "sm_ns", "INTEGER"},
+    {2, "job_rows", "prompt_tokens", "INTEGER"},
+    {2, "job_rows", "cached_tokens", "INTEGER"},
+    {2, "job_rows", "preemptions", "INTEGER"},
     {2, "slice_rows", "batch_lag", "INTEGER"},
     {2, "slice_rows", "partition", "INTEGER"},
     {2, "profile_rows", "batch_size", "INTEGER"},

@@ -12,6 +12,7 @@ typedef struct sf_arrival {
     int64_t source_row; // in the arrival trace, or -1
     // Valid until the next arrival is taken. With none, it is a typical job of its model.
     const sf_phase *phases;
+    sf_job_tokens tokens; // for a token model; a count of 0 stands for the model's mean
 } sf_arrival;
 
 typedef struct sf_arrivals sf_arrivals;

@@ -116,6 +116,7 @@ void sf_model_free(sf_model *model) {
     free(model->profiles);
     free(model->profile_names);
     free(model->batch_sizes);
+    free(model->tokens);
     sf_steps_free(&model->steps);
     if (model->arrivals) free(model->arrivals->requests);
     free(model->arrivals);

@@ -7,6 +7,7 @@
 #include "workloads/grain.h"
 #include "workloads/process.h"
 #include "workloads/steps.h"
+#include "workloads/tokens.h"
 
 #include <sofrito/option.h>
 
@@ -18,6 +19,7 @@ typedef struct sf_model {
     const char **profile_names; // likewise; "" for a model that names no steps
     int32_t profile_count;
     sf_steps steps;
+    sf_token_model *tokens; // NULL unless it is a token model
     int64_t max_batch;
     int32_t *batch_sizes;   // by profile, rising; NULL if its jobs run one at a time
     int64_t batch_delay_ns; // how long its oldest job may wait for a full batch

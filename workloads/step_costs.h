@@ -1,0 +1,64 @@
+// How long a token model's step takes: a cost model, fitted to samples of steps.
+//
+// The layers that treat each token alike cost a piecewise linear function of the step's tokens.
+// Attention adds terms for the context that prompts and decoding jobs read.
+#ifndef SF_WORKLOADS_STEP_COSTS_H
+#define SF_WORKLOADS_STEP_COSTS_H
+
+#include "traces/step_samples.h"
+
+// The work of one step. Start from {0}.
+typedef struct sf_step_work {
+    int64_t prefill_tokens, prefill_context;
+    double prefill_pairs; // of a prompt's token and an earlier one that it attends to
+    int64_t decodes, decode_context, longest_context;
+} sf_step_work;
+
+// `context` is the tokens that the job already holds.
+static inline void sf_step_add_chunk(sf_step_work *work, int64_t tokens, int64_t context) {
+    work->prefill_tokens += tokens;
+    work->prefill_context += context;
+    work->prefill_pairs += (double)tokens * ((double)context + (double)tokens / 2);
+}
+
+static inline void sf_step_add_decode(sf_step_work *work, int64_t context) {
+    work->decodes++;
+    work->decode_context += context;
+    if (context > work->longest_context) work->longest_context = context;
+}
+
+enum { SF_MOST_KNOTS = 96 };
+
+typedef enum sf_attention_term {
+    SF_TERM_PREFILL_PAIRS,
+    SF_TERM_PREFILL_CONTEXT,
+    SF_TERM_DECODES,
+    SF_TERM_DECODE_CONTEXT,
+    SF_TERM_MIXED_CONTEXT, // beside a prompt, engines decode with a slower attention kernel
+    SF_ATTENTION_TERMS
+} sf_attention_term;
+
+typedef struct sf_step_costs {
+    int32_t knot_count;
+    double knot_tokens[SF_MOST_KNOTS], knot_ns[SF_MOST_KNOTS];
+    double term_ns[SF_ATTENTION_TERMS]; // for each unit; none is negative
+
+    // Of the samples.
+    double mean_error, worst_error; // as parts of their times
+    int64_t most_tokens, most_prefill_context, most_decode_context;
+} sf_step_costs;
+
+// Too few samples, or samples that contradict each other, are an error that says what to measure.
+bool sf_step_costs_fit(const sf_step_sample *samples, size_t count, sf_step_costs *costs,
+                       sf_error *error);
+
+// How much of each term the step has.
+void sf_attention_units(const sf_step_work *work, double units[SF_ATTENTION_TERMS]);
+
+// At least 1.
+int64_t sf_step_cost_ns(const sf_step_costs *costs, const sf_step_work *work);
+
+// Whether the step has over twice the tokens or the context of any sample.
+bool sf_step_is_far_outside(const sf_step_costs *costs, const sf_step_work *work);
+
+#endif
