@@ -74,8 +74,7 @@ static void note_too_few_jobs(FILE *out, const sf_judged_runs *all, size_t objec
     }
 }
 
-// Those of the first run that has any.
-static void note_doubts(FILE *out, const sf_judged_runs *all) {
+void sf_judged_runs_print_doubts(FILE *out, const sf_judged_runs *all) {
     for (size_t i = 0; all->objectives->count > 0 && i < all->runs.count; i++) {
         const sf_doubts *doubts = &all->verdicts[i].items->doubts;
         sf_doubts_print(out, doubts);
@@ -93,7 +92,7 @@ bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_mod
         return sf_report_table(out, runs->items, 1, error) &&
                sf_verdicts_print(out, all->verdicts, error);
     if (!sf_report_pooled(out, runs->items, runs->count, &layout, error)) return false;
-    note_doubts(out, all);
+    sf_judged_runs_print_doubts(out, all);
     for (size_t i = 0; i < all->objectives->count; i++) note_too_few_jobs(out, all, i);
     if (all->objectives->count > 0)
         fprintf(out, "%zu of %zu runs pass\n", all->passes, runs->count);

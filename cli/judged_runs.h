@@ -21,6 +21,9 @@ sf_report_layout sf_judged_layout(sf_judged_runs *all, bool by_model);
 bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_model,
                           sf_error *error);
 
+// Those of the first run that has any.
+void sf_judged_runs_print_doubts(FILE *out, const sf_judged_runs *all);
+
 void sf_judged_runs_free(sf_judged_runs *all);
 
 #endif

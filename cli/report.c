@@ -1,11 +1,11 @@
 #include "analysis/baseline.h"
 #include "analysis/jobs.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/judged_runs.h"
+#include "cli/report_page.h"
 #include "cli/selection.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { KEY_JSON = 256, KEY_CSV, KEY_HTML, KEY_BY_MODEL, KEY_BASELINE, KEY_SLO };
@@ -21,7 +21,7 @@ typedef struct request {
 static const struct argp_option options[] = {
     {"json", KEY_JSON, 0, 0, "Print a JSON array, with an object for each run"},
     {"csv", KEY_CSV, 0, 0, "Print CSV, with a row for each run"},
-    {"html", KEY_HTML, "FILE", 0, "Write one self-contained page, with plots"},
+    {"html", KEY_HTML, "FILE", 0, "Write one self-contained page, with the answer and plots"},
     {"by-model", KEY_BY_MODEL, 0, 0, "Give each model a row, in the table or the CSV"},
     {"baseline", KEY_BASELINE, "SPEC", 0,
      "Give each figure as a ratio to this policy's, on the same jobs"},
@@ -89,23 +89,40 @@ static bool check_objective(const sf_objective *objective, const sf_summaries *r
                         objective->text, objective->model, suggestion.text);
 }
 
-static bool read_runs(const request *asked, sf_database *database, sf_judged_runs *all,
+static bool read_runs(const request *asked, sf_database *database, sf_summaries *runs,
                       sf_error *error) {
-    if (!sf_cli_summarize(database, &asked->selection, &all->runs, error)) return false;
-    for (size_t i = 0; i < all->objectives->count; i++)
-        if (!check_objective(&all->objectives->items[i], &all->runs, error)) return false;
-    return (!asked->baseline ||
-            sf_pair_with_baseline(&all->runs, asked->baseline, &sf_cli_warnings, error)) &&
-           sf_judge_runs(all, database, error);
+    if (!sf_cli_summarize(database, &asked->selection, runs, error)) return false;
+    for (size_t i = 0; i < asked->objectives.count; i++)
+        if (!check_objective(&asked->objectives.items[i], runs, error)) return false;
+    return !asked->baseline ||
+           sf_pair_with_baseline(runs, asked->baseline, &sf_cli_warnings, error);
 }
 
-static bool write_page(const char *path, sf_database *database, const sf_summaries *summaries,
+// Runs that were chosen by other means take the answers of the experiment that they share, if any.
+static bool read_answers(const request *asked, sf_database *database, const sf_summaries *runs,
+                         sf_answers *stored, sf_error *error) {
+    char *selected = NULL;
+    if (!sf_selected_experiment(database, &asked->selection, &selected, error)) return false;
+    const char *name = selected ? selected : runs->items->run.experiment;
+    for (size_t i = 0; !selected && name && i < runs->count; i++)
+        if (strcmp(runs->items[i].run.experiment, name) != 0) name = NULL;
+    bool ok = !name || sf_answers_read(database, name, stored, error);
+    free(selected);
+    return ok;
+}
+
+// Without --slo, the page shows the objectives that the experiment was run with.
+static bool write_page(request *asked, sf_database *database, sf_judged_runs *all,
                        sf_error *error) {
-    sf_output output;
-    if (!sf_output_open(path, &output, error)) return false;
-    bool ok = sf_report_html(output.file, database, summaries, &sf_cli_warnings, error);
-    ok = sf_output_close(&output, ok, error);
-    if (ok) sf_warn(&sf_cli_notes, "wrote %s", path);
+    sf_answers stored = {0};
+    bool asked_for = asked->objectives.count > 0;
+    bool ok = read_answers(asked, database, &all->runs, &stored, error);
+    for (size_t i = 0; ok && !asked_for && i < stored.objective_count; i++)
+        ok = sf_objectives_add(&asked->objectives, stored.objectives[i], error);
+    ok = ok && sf_judge_runs(all, database, error) &&
+         sf_write_report_page(asked->page, database, all, &stored, asked_for, error);
+    if (ok) sf_warn(&sf_cli_notes, "wrote %s", asked->page);
+    sf_answers_free(&stored);
     return ok;
 }
 
@@ -123,12 +140,13 @@ int sf_command_report(int argc, char **argv) {
     sf_error error;
     sf_judged_runs all = {&asked.objectives};
     sf_database *database = sf_database_open(asked.path, SF_DATABASE_READ, &error);
-    bool ok = database && read_runs(&asked, database, &all, &error) &&
-              (asked.page ? write_page(asked.page, database, &all.runs, &error)
-                          : print(&asked, &all, &error));
-    int status = !ok                           ? sf_cli_fail(&error)
-                 : all.passes < all.runs.count ? SF_EXIT_SLO
-                                               : SF_EXIT_DONE;
+    bool gated = asked.objectives.count > 0;
+    bool ok = database && read_runs(&asked, database, &all.runs, &error) &&
+              (asked.page ? write_page(&asked, database, &all, &error)
+                          : sf_judge_runs(&all, database, &error) && print(&asked, &all, &error));
+    int status = !ok                                    ? sf_cli_fail(&error)
+                 : gated && all.passes < all.runs.count ? SF_EXIT_SLO
+                                                        : SF_EXIT_DONE;
     sf_database_close(database);
     sf_judged_runs_free(&all);
     sf_objectives_free(&asked.objectives);

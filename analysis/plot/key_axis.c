@@ -30,13 +30,20 @@ static const char *value_of(const values *all, size_t group) {
                                            : sf_run_setting(run, all->key);
 }
 
-static bool check_spread(const values *all, sf_error *error) {
+bool sf_key_has_spread(const sf_groups *groups, const char *key) {
     const char *first = NULL;
-    for (size_t i = 0; i < all->groups->count; i++) {
-        const char *value = value_of(all, i);
+    for (size_t i = 0; i < groups->count; i++) {
+        const char *value = value_of(&(values){groups, key}, i);
         if (value && first && strcmp(value, first) != 0) return true;
         if (value) first = value;
     }
+    return false;
+}
+
+static bool check_spread(const values *all, sf_error *error) {
+    if (sf_key_has_spread(all->groups, all->key)) return true;
+    const char *first = NULL;
+    for (size_t i = 0; !first && i < all->groups->count; i++) first = value_of(all, i);
     char swept[400] = "";
     for (size_t i = 0; i < all->groups->key_count; i++) {
         size_t used = strlen(swept);

@@ -9,6 +9,9 @@
 // key. The caller frees the places. The key may be "policy". Fails unless it takes several values.
 double *sf_key_axis(const sf_groups *groups, const char *key, sf_figure *figure, sf_error *error);
 
+// Whether it takes several values, as sf_key_axis needs.
+bool sf_key_has_spread(const sf_groups *groups, const char *key);
+
 // "slots" and "policy.slots" are one key.
 bool sf_is_same_key(const char *a, const char *b);
 

@@ -1,8 +1,8 @@
 #include "analysis/plot/job_bars.h"
 #include "base/array.h"
-#include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_JOBS = 240 };
 
@@ -26,15 +26,22 @@ static const sf_summary *run_of_slowest_job(const sf_groups *groups) {
 
 static size_t add_panel(const sf_plot *plot, const sf_summary *summary, sf_figure *figure) {
     const sf_stored_run *run = &summary->run;
-    char *label = sf_run_label(sf_short_spec(plot->groups, run), run, plot->groups, NULL);
-    char *title = label ? sf_format("run %lld, %s: job %lld took %s", (long long)run->id, label,
-                                    (long long)summary->slowest.job,
-                                    sf_rough_duration(latency_of(&summary->slowest)).text)
-                        : NULL;
-    size_t panel = sf_figure_panel(figure, title);
-    free(label);
-    free(title);
-    return panel;
+    char title[400];
+    snprintf(title, sizeof title, "run %lld, %.100s", (long long)run->id,
+             sf_short_spec(plot->groups, run));
+    for (size_t i = 0; i < run->varied.count; i++) {
+        const sf_setting *each = &run->varied.items[i];
+        sf_short_text room;
+        size_t used = strlen(title);
+        if (!sf_is_seed_key(each->key))
+            snprintf(title + used, sizeof title - used, " %s=%s", each->key,
+                     sf_brief_value(each->value, &room));
+    }
+    size_t used = strlen(title);
+    snprintf(title + used, sizeof title - used, ": job %lld took %s",
+             (long long)summary->slowest.job,
+             sf_rough_duration(latency_of(&summary->slowest)).text);
+    return sf_figure_panel(figure, title);
 }
 
 static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {

@@ -59,10 +59,6 @@ const char *sf_report_key_heading(const char *key);
 bool sf_report_csv(FILE *out, const sf_summary *summaries, size_t count,
                    const sf_report_layout *layout, sf_error *error);
 
-// One page that needs no other file. If a plot cannot be drawn, the page and a warning say why.
-bool sf_report_html(FILE *out, sf_database *database, const sf_summaries *summaries,
-                    const sf_warnings *warnings, sf_error *error);
-
 // Writes a summary's members into an open JSON object, so that a command can add its own.
 void sf_report_members(sf_json *json, const sf_summary *summary);
 

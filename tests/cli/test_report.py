@@ -2,13 +2,20 @@
 
 import csv
 import io
+import json
 import math
+import re
+import shutil
 import statistics
+from pathlib import Path
 
 import pytest
-from test_results import sql
+from running import write
+from test_plots import draw
+from test_results import live_copy, needs_gnuplot, sql
 
 SWEEP = ("sweep", "short-long", "--set=jobs=200", "--policy=fifo")
+FORMAT_1 = Path(__file__).parent / "data" / "format1.db"
 T_2 = 4.302652730  # Student's t at 97.5%, with two degrees of freedom
 
 
@@ -100,3 +107,74 @@ def test_a_shared_warning_is_given_once(sofrito):
     sql(database, "INSERT INTO warning_rows VALUES (2, 1, 'own')")
     said = sofrito("report").stderr.splitlines()[1:]
     assert said == ["warning: all 3 runs: shared", "warning: run 2: own"]
+
+
+def test_a_spec_with_model_keys_has_the_same_jobs(sofrito):
+    specs = ("streams:*.replicas=1", "streams:*.max_batch=2,short.priority=1")
+    sofrito(*SWEEP, *(f"--policy={spec}" for spec in specs))
+    for baseline, run in ((specs[0], 2), ("streams:short.priority=1", 3), ("fifo", 1)):
+        runs = sofrito.json("report", "--baseline", baseline)
+        assert [each["baseline_run"] for each in runs] == [run] * 3
+
+
+def test_reports_of_steps_say_that_nothing_was_batched(sofrito):
+    assert "nothing was batched" not in sofrito("run", "short-long", "--set=jobs=9").stdout
+    stepped = ("short-long", "--set=jobs=9", "--set=short.steps=3")
+    assert "nothing was batched" in sofrito("run", *stepped).stdout
+    assert "nothing was batched" in sofrito("sweep", *stepped, "--seeds=2").stdout
+
+
+BATCHED = """
+[workload]
+arrivals = arrivals.csv
+
+[model m]
+max_batch = 4
+replicas = 1
+profile.1 = kernel.csv
+profile.4 = kernel.csv
+"""
+
+
+@pytest.fixture
+def batched(sofrito):
+    """Job 0 runs alone, then jobs 1 to 4 together. Each batch fills half of `ideal` for 1 ms."""
+    write(sofrito, "arrivals.csv", "model,arrival_us\nm,0\n" + "m,100\n" * 4)
+    write(sofrito, "kernel.csv", "name,blocks,threads,registers,duration_us\nk,132,1024,32,1000\n")
+    workload = write(sofrito, "batched.ini", BATCHED)
+    sofrito("run", workload, "--log=blocks", "--device=ideal", "--policy=streams")
+    return sofrito.folder / "sofrito.db"
+
+
+def test_reports_give_the_mean_batch_and_how_busy_the_gpu_was(sofrito, batched):
+    [run] = sofrito.json("report")
+    assert run["mean_batch"] == run["models"]["m"]["mean_batch"] == 2.5
+    assert run["gpu_busy"] == pytest.approx(0.5)
+    [row] = csv_rows(sofrito)
+    assert (float(row["mean_batch"]), float(row["gpu_busy"])) == pytest.approx((2.5, 0.5))
+    assert re.search(r"batch +busy %.*\n.* 2\.50 +50\.0 ", sofrito("report").stdout)
+    pair = sofrito.json("compare", batched, live_copy(batched))["pairs"][0]
+    assert pair["models"]["m"]["mean_us"]["error_percent"] == pytest.approx(-20)
+
+
+def test_a_run_of_format_1_has_neither_figure(sofrito):
+    [run] = sofrito.json("report", shutil.copy(FORMAT_1, sofrito.folder))
+    assert run["mean_batch"] is None and run["gpu_busy"] is None
+
+
+@needs_gnuplot
+def test_plots_give_every_job_of_a_batch_its_kernels(sofrito, batched):
+    _, series = draw(sofrito, "overhead")
+    # Five jobs execute for 1 ms, and four of them first wait for 0.9 ms.
+    [[_, _, left, right, _, _]] = series["execution"]
+    assert right - left == pytest.approx(100 * 5 / 8.6)
+    _, series = draw(sofrito, "timeline")
+    assert [row[2:4] for row in series["batch 1"]] == [pytest.approx([1, 2])] * 4
+
+
+def test_an_export_ties_jobs_to_their_batchs_slices(sofrito, batched):
+    sofrito("export", "-o", "t.json", "--from=1500us")
+    events = json.loads((sofrito.folder / "t.json").read_text())["traceEvents"]
+    spans = [(each["cat"], each["args"].get("batch")) for each in events if each["ph"] in "bX"]
+    assert spans.count(("job", 1)) == 4
+    assert spans.count(("slice", 1)) == spans.count(("kernel", 1)) == 1
