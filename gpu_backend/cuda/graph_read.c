@@ -115,6 +115,7 @@ static bool read_kernel(CUgraphNode handle, sf_node *node, sf_error *error) {
     if (!SF_CU(error, cuGraphKernelNodeGetParams, handle, kernel)) return false;
     if (!kernel->func && !SF_CU(error, cuKernelGetFunction, &kernel->func, kernel->kern))
         return false;
+    kernel->kern = NULL;
     return read_attributes(handle, node, error);
 }
 

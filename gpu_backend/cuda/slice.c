@@ -10,16 +10,8 @@ static bool launch_kernel(const sf_node *node, CUstream stream, sf_error *error)
                  node->kernel.extra);
 }
 
-static bool add_kernel(CUgraph part, const sf_node *node, const sf_green *green,
-                       CUgraphNode *handle, sf_error *error) {
-    CUDA_KERNEL_NODE_PARAMS kernel = node->kernel;
-    if (green) {
-        kernel.func = NULL;
-        kernel.ctx = green->context;
-    } else {
-        kernel.kern = NULL;
-    }
-    if (!SF_CU(error, cuGraphAddKernelNode, handle, part, NULL, 0, &kernel)) return false;
+static bool add_kernel(CUgraph part, const sf_node *node, CUgraphNode *handle, sf_error *error) {
+    if (!SF_CU(error, cuGraphAddKernelNode, handle, part, NULL, 0, &node->kernel)) return false;
     for (unsigned i = 0; i < node->attribute_count; i++)
         if (!SF_CU(error, cuGraphKernelNodeSetAttribute, *handle, node->attributes[i].id,
                    &node->attributes[i].value))
@@ -27,8 +19,8 @@ static bool add_kernel(CUgraph part, const sf_node *node, const sf_green *green,
     return true;
 }
 
-// A node that is added with a CUfunction runs on the whole GPU, whatever context it names. One that
-// is captured from a green context's stream keeps to that context.
+// A node can name a green context only with a CUkernel, which code loaded as a module lacks. Any
+// kernel that is captured from that context's stream keeps to it.
 static bool capture_kernel(CUgraph part, const sf_node *node, CUstream stream, CUgraphNode *handle,
                            sf_error *error) {
     if (!SF_CU(error, cuStreamBeginCaptureToGraph, stream, part, NULL, NULL, 0,
@@ -47,14 +39,13 @@ static bool capture_kernel(CUgraph part, const sf_node *node, CUstream stream, C
 
 static bool add_node(CUgraph part, const sf_node *node, const sf_green *green, CUgraphNode *handle,
                      sf_error *error) {
-    CUcontext context = green && !getenv("SF_PRIMARY") ? green->context : sf_cuda.context;
+    CUcontext context = green ? green->context : sf_cuda.context;
     if (node->kind == SF_COPY)
         return SF_CU(error, cuGraphAddMemcpyNode, handle, part, NULL, 0, &node->copy, context);
     if (node->kind == SF_MEMSET)
         return SF_CU(error, cuGraphAddMemsetNode, handle, part, NULL, 0, &node->fill, context);
-    if (green && (!node->kernel.kern || getenv("SF_CAPTURE")))
-        return capture_kernel(part, node, green->stream, handle, error);
-    return add_kernel(part, node, green, handle, error);
+    if (green) return capture_kernel(part, node, green->stream, handle, error);
+    return add_kernel(part, node, handle, error);
 }
 
 static bool add_nodes(CUgraph part, const sf_graph *graph, sf_cut cut, const sf_green *green,

@@ -110,16 +110,18 @@ static __global__ void meet() {
     cooperative_groups::this_grid().sync();
 }
 
-// A cooperative kernel with a block for every SM, and an attribute that came with CUDA 13.
+// A cooperative kernel with a block for every SM, and an attribute that came after CUDA 12.4:
+// the preferred carve-out, in per cent.
 static void enqueue_wide(cudaStream_t stream) {
     int sms, driver;
     cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);
     cudaDriverGetVersion(&driver);
     cudaLaunchAttribute attributes[] = {{cudaLaunchAttributeCooperative},
-                                        {(cudaLaunchAttributeID)16}};
-    attributes[0].val.cooperative = attributes[1].val.cooperative = 1;
+                                        {(cudaLaunchAttributeID)14}};
+    attributes[0].val.cooperative = 1;
+    attributes[1].val.pad[0] = 50;
     cudaLaunchConfig_t config = {(unsigned)sms, 1024,       0,
-                                 stream,        attributes, driver >= 13000 ? 2U : 1U};
+                                 stream,        attributes, driver >= 12080 ? 2U : 1U};
     cudaLaunchKernelEx(&config, meet);
 }
 

@@ -178,15 +178,17 @@ static void a_cooperative_kernel_that_outgrows_its_partition_is_named(void **sta
                     "partition \"small\": stage 1, kernel meet(): it is cooperative");
 }
 
-static void a_launch_attribute_is_kept_whatever_its_number(void **state) {
-#if defined(SF_HAVE_CUDA) && CUDA_VERSION >= 13000
+static void a_launch_attribute_newer_than_the_oldest_toolkit_is_kept(void **state) {
+#if defined(SF_HAVE_CUDA) && CUDA_VERSION >= 12080
     gpu_fixture *fixture = *state;
     require_ok(load(fixture, NULL, "wide", 1, 2), fixture->error);
     void *source = sf_gpu_plugin_capture(fixture->plugins[0], 0)->replicas[0].graph;
     sf_graph graph = {0};
     require_ok(sf_graph_read(source, &graph, &fixture->error), fixture->error);
     const sf_node *kernel = &graph.nodes[1];
-    assert_int_equal(kernel->attributes[kernel->attribute_count - 1].id, 16);
+    const CUlaunchAttribute *last = &kernel->attributes[kernel->attribute_count - 1];
+    assert_int_equal(last->id, CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+    assert_int_equal(last->value.sharedMemCarveout, 50);
     sf_graph_free(&graph);
 #else
     (void)state;
@@ -239,7 +241,7 @@ int main(void) {
         fixture_test(what_cannot_run_is_named_with_the_reason),
         fixture_test(every_kind_of_node_runs_on_a_partition),
         fixture_test(a_cooperative_kernel_that_outgrows_its_partition_is_named),
-        fixture_test(a_launch_attribute_is_kept_whatever_its_number),
+        fixture_test(a_launch_attribute_newer_than_the_oldest_toolkit_is_kept),
         fixture_test(the_example_gives_the_same_bits_sliced_and_whole),
         fixture_test(the_watchdog_ends_a_run_that_is_stuck),
     };

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -46,6 +48,17 @@ def test_a_sweep_captures_once_and_its_database_then_simulates(sofrito, python_m
     assert query(sofrito, "SELECT DISTINCT execution FROM runs") == [("real",)]
     simulated = sofrito.json("run", workload, "--set", "mlp.profile=sofrito.db", "--db", "sim.db")
     assert simulated["jobs"] == 200
+
+
+def test_later_commands_in_a_process_reuse_its_profiles_under_any_cuts(sofrito, python_m, workload):
+    script = f"""
+from sofrito._command import call
+for policy in ["fifo", "fifo", "fifo:grain=kernel", "streams", "fifo"]:
+    assert call(["run", "{workload}", "--backend", "gpu", "--policy", policy]) == 0
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=sofrito.folder, check=True)
+    times = query(sofrito, "SELECT group_concat(duration_ns || confined) FROM stages GROUP BY run")
+    assert times == [times[0]] * 5 and "beside_copy" in times[0][0]
 
 
 def test_a_model_that_cannot_be_captured_is_named_with_its_place(python_m, workload):

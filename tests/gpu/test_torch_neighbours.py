@@ -153,7 +153,7 @@ def test_steps_keep_their_workspace_when_pytorch_frees_its_own(run):
 
         x = torch.randn(64, 1 << 16, device="cuda").half()
         with sofrito.Scheduler() as scheduler:
-            model = scheduler.add_steps("m", sofrito.Steps(module, Replica), "step", replicas=1)
+            model = scheduler.add_steps("m", sofrito.Steps(module, Replica), "step*1", replicas=1)
             before = model.submit(x).result()
             torch._C._cuda_clearCublasWorkspaces()
             torch.cuda.empty_cache()

@@ -8,6 +8,8 @@
 
 #ifdef SF_HAVE_CUDA
 
+#include "gpu_backend/cuda/driver.h"
+
 enum { NO_DEVICE = 100, DRIVER_MISMATCH = 803 };
 
 // First, since a driver that has started stays.
@@ -59,10 +61,92 @@ static void a_file_that_is_no_plugin_is_refused(void **state) {
     assert_int_equal(fixture->error.kind, SF_ERROR_INPUT);
 }
 
+static bool add_fake(gpu_fixture *fixture) {
+    return fixture_add_plugin(fixture, built_plugin("fake/libplugin"), 1, 3);
+}
+
+static void a_released_plugin_loads_but_takes_no_batches(void **state) {
+    gpu_fixture *fixture = *state;
+    const sf_gpu_plugin_config batched = {built_plugin("fake/libplugin"), "mine", 1,
+                                          (int32_t[]){1, 2}, 2};
+    require_ok(fixture_open(fixture, NULL), fixture->error);
+    assert_false(fixture_add_sizes(fixture, &batched, 1));
+    assert_contains(fixture->error.message, "it takes one job at a time; remove max_batch");
+    assert_true(add_fake(fixture));
+}
+
+static void slices_keep_an_attribute_that_the_toolkit_does_not_know(void **state) {
+    gpu_fixture *fixture = *state;
+    require_ok(fixture_open(fixture, NULL) && add_fake(fixture), fixture->error);
+    fake_cuda.newest_attribute = 0;
+    require_ok(fixture_start(fixture, SF_LOG_JOBS), fixture->error);
+    assert_int_equal(fake_cuda.newest_attribute, FAKE_FUTURE_ATTRIBUTE);
+}
+
+static void cupti_is_finalised_once_for_many_profiles_and_never_if_old(void **state) {
+    gpu_fixture *fixture = *state;
+    for (int old = 0; old < 2; old++) {
+        fake_cuda = (fake_cuda_state){.old_cupti = old};
+        require_ok(fixture_open(fixture, NULL) && add_fake(fixture) && add_fake(fixture) &&
+                       fixture_start(fixture, SF_LOG_JOBS) && fixture_finish(fixture),
+                   fixture->error);
+        assert_int_equal(fake_cuda.finalised, !old);
+        assert_false(fake_cuda.subscribed);
+        assert_int_equal(strstr(fixture->warned, "CUPTI stayed attached") != NULL, old);
+        fixture_close(fixture);
+    }
+}
+
+static bool yes(void) {
+    return true;
+}
+
+static void another_profiler_keeps_cupti(void **state) {
+    gpu_fixture *fixture = *state;
+    fake_cuda = (fake_cuda_state){.subscribed = true};
+    assert_false(fixture_open(fixture, NULL) && add_fake(fixture));
+    assert_contains(fixture->error.message, "which another profiler is using");
+    fixture_close(fixture);
+    sf_gpu_share_cupti(yes);
+    require_ok(fixture_open(fixture, NULL) && add_fake(fixture) &&
+                   fixture_start(fixture, SF_LOG_JOBS),
+               fixture->error);
+    sf_gpu_share_cupti(NULL);
+    assert_true(fake_cuda.subscribed);
+    assert_int_equal(fake_cuda.finalised, 0);
+    fake_cuda.subscribed = false;
+}
+
+// The fake GPU has 15 groups of 8 SMs, and 12 more.
+static void a_partition_that_cannot_be_had_is_refused(void **state) {
+    gpu_fixture *fixture = *state;
+    require_ok(fixture_open(fixture, NULL) && add_fake(fixture), fixture->error);
+    fixture->plan.partition_count = 2;
+    fixture->programs[0].partition = 1;
+    const struct {
+        int32_t sms[2];
+        const char *refusal;
+    } cases[] = {{{16, 116}},
+                 {{68, 64}},
+                 {{64, 64}},
+                 {{128, 4}, "partition \"b\": it needs 4 SMs, but this GPU has only 0 left"},
+                 {{8, 8}, "partition \"a\": stage 1, kernel kernel: it is cooperative"}};
+    for (size_t i = 0; i < SF_COUNT(cases); i++) {
+        fixture->partitions[0] = (sf_partition){"a", 0, cases[i].sms[0]};
+        fixture->partitions[1] = (sf_partition){"b", cases[i].sms[0], cases[i].sms[1]};
+        assert_int_equal(fixture_start(fixture, SF_LOG_JOBS), !cases[i].refusal);
+        if (cases[i].refusal) assert_contains(fixture->error.message, cases[i].refusal);
+    }
+    sf_cuda.has_green_contexts = false;
+    assert_false(fixture_start(fixture, SF_LOG_JOBS));
+    sf_cuda.has_green_contexts = true;
+    assert_contains(fixture->error.message, "this CUDA driver has no green contexts");
+}
+
 typedef struct scenario {
     const char *option;
     sf_log_level level;
-    bool stand_ins;
+    bool stand_ins, partitioned;
 } scenario;
 
 static bool run_job(gpu_fixture *fixture, sf_launch launch) {
@@ -78,15 +162,16 @@ static bool run_job(gpu_fixture *fixture, sf_launch launch) {
 }
 
 static bool play(gpu_fixture *fixture, scenario s) {
-    if (!fixture_open(fixture, s.option) ||
-        !fixture_add_plugin(fixture, built_plugin("fake/libplugin"), 1, 3))
-        return false;
+    if (!fixture_open(fixture, s.option) || !add_fake(fixture)) return false;
     sf_stage stages[] = {spinning(8, 32, 1),
                          {SF_MEMSET},
                          {SF_COPY, .direction = SF_HOST_TO_DEVICE},
                          spinning(1, 32, 0)};
     stages[3].block_trace_ns = (int64_t[]){1};
     if (s.stand_ins) fixture_add(fixture, stages, 4, 2, 3);
+    fixture->partitions[0] = (sf_partition){"some", 0, 16};
+    fixture->plan.partition_count = s.partitioned;
+    fixture->programs[0].partition = s.partitioned ? SF_ANY_PARTITION : SF_NO_PARTITION;
     if (!fixture_start(fixture, s.level)) return false;
     char data;
     sf_gpu_payload payload = {(const void *[]){&data}, (void *[]){&data}, &data};
@@ -94,8 +179,8 @@ static bool play(gpu_fixture *fixture, scenario s) {
         if (!run_job(fixture, (sf_launch){.program = s.stand_ins && job > 0,
                                           .job = job,
                                           .logged = job != 2,
-                                          .payloads = (void *[]){&payload},
-                                          .rows = 1}))
+                                          .payloads = (void *[]){&payload, &payload},
+                                          .rows = 1 + job % 2}))
             return false;
     return fixture_finish(fixture);
 }
@@ -132,7 +217,7 @@ static void each_call_that_fails_is_named_and_leaks_nothing(void **state) {
     const scenario scenarios[] = {{"signal=callback", SF_LOG_BLOCKS, true},
                                   {"signal=flag", SF_LOG_BLOCKS, false},
                                   {"ahead=yes", SF_LOG_JOBS, true},
-                                  {"signal=event", SF_LOG_JOBS, false}};
+                                  {"signal=event", SF_LOG_JOBS, false, true}};
     for (size_t i = 0; i < SF_COUNT(scenarios); i++) {
         fail_call(*state, scenarios[i], 0);
         long calls = fake_cuda.calls;
@@ -174,6 +259,11 @@ int main(void) {
         fixture_test(a_card_that_the_device_does_not_describe_is_warned_of),
         fixture_test(a_graph_is_put_in_order_or_refused),
         fixture_test(a_file_that_is_no_plugin_is_refused),
+        fixture_test(a_released_plugin_loads_but_takes_no_batches),
+        fixture_test(slices_keep_an_attribute_that_the_toolkit_does_not_know),
+        fixture_test(cupti_is_finalised_once_for_many_profiles_and_never_if_old),
+        fixture_test(another_profiler_keeps_cupti),
+        fixture_test(a_partition_that_cannot_be_had_is_refused),
         fixture_test(each_call_that_fails_is_named_and_leaks_nothing),
         fixture_test(a_lost_signal_ends_the_run),
         fixture_test(the_watchdog_ends_a_run_that_is_stuck),
