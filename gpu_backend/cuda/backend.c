@@ -7,7 +7,6 @@
 #include "gpu_backend/cuda/kernel_log.h"
 #include "gpu_backend/cuda/payload.h"
 #include "gpu_backend/cuda/profile.h"
-#include "gpu_backend/cuda/timing.h"
 #include "gpu_backend/cuda/tracer.h"
 #include "gpu_backend/gpu.h"
 
@@ -104,7 +103,6 @@ static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
     bool logs_kernels = plan->log_level >= SF_LOG_KERNELS;
     if (g->choices.ahead && logs_kernels)
         return sf_bad_input(error, "gpu.ahead=yes cannot log kernels or blocks; use --log slices");
-    sf_timing_release();
     g->slowed_by_cupti = !logs_kernels && !sf_tracer_detach();
     if (!sf_gpu_streams_open(&g->streams, plan, &g->card, g->choices.signal, error) ||
         !build_programs(g, plan, error) ||
@@ -269,7 +267,7 @@ static void close_backend(sf_backend *backend) {
     gpu *g = gpu_of(backend);
     enter(&(sf_error){0});
     discard_run(g);
-    sf_timing_release();
+    if (!sf_cuda.stuck) sf_tracer_detach();
     sf_fault_watch_close(g->fault_watch);
     sf_nvml_close(g->nvml);
     sf_kernels_close(&g->kernels);

@@ -53,9 +53,4 @@ typedef struct sf_row_copies {
     sf_row_copy items[SF_MOST_ROW_COPIES];
 } sf_row_copies;
 
-// Between the host and sf_copy_until_stopped.
-typedef struct sf_load_flags {
-    uint32_t started, stop;
-} sf_load_flags;
-
 #endif

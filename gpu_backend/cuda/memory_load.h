@@ -8,8 +8,8 @@
 // Start from {0}, and stop it after a failure too.
 typedef struct sf_memory_load {
     sf_kernels kernels;
-    CUdeviceptr buffers;
-    volatile sf_load_flags *flags; // pinned
+    CUdeviceptr buffers, stop;
+    volatile uint32_t *started; // pinned
 } sf_memory_load;
 
 // Returns once the copy is under way. It ends by itself after `longest_ns`.

@@ -16,7 +16,9 @@ enum { WARM_PASSES = 4, MOST_PASSES = 7, CONFINED_PASSES = 3, SM_UNIT = 8 };
 // Each part of the GPU is the first of two partitions, and the copy runs on the second.
 static const int32_t eighths[] = {6, 4, 2, 1};
 enum { PARTS = SF_COUNT(eighths), HALF = 1 };
-static sf_greens parts[PARTS];
+
+// With fewer hardware queues, the copy could hold up the work that is to run beside it.
+enum { FEWEST_CONNECTIONS = 4 };
 
 // The passes of one graph under one condition.
 typedef struct series {
@@ -30,23 +32,19 @@ typedef struct timing {
     const sf_graph *graph;
     const sf_cuda_card *card;
     int64_t pass_ns; // roughly, on the whole GPU
+    sf_greens parts[PARTS];
     series items[PARTS + 2];
     int32_t count, launches;
 } timing;
 
 // NULL if the GPU cannot be divided so.
-static const sf_greens *open_part(size_t index, const sf_cuda_card *card) {
+static const sf_greens *open_part(timing *t, size_t index) {
+    const sf_cuda_card *card = t->card;
     int32_t sms = card->sms * eighths[index] / 8 / SM_UNIT * SM_UNIT;
     const sf_partition split[] = {{"timed", 0, sms}, {"copy", sms, card->sms - sms}};
-    sf_greens *part = &parts[index];
-    if (sms > 0 && !part->items &&
-        !sf_greens_open(part, split, index == HALF ? 2 : 1, &(sf_error){0}))
-        sf_greens_close(part);
-    return part->items ? part : NULL;
-}
-
-void sf_timing_release(void) {
-    for (size_t i = 0; i < PARTS; i++) sf_greens_close(&parts[i]);
+    int32_t count = index == HALF && sf_cuda.connections >= FEWEST_CONNECTIONS ? 2 : 1;
+    sf_greens *part = &t->parts[index];
+    return sms > 0 && sf_greens_open(part, split, count, &(sf_error){0}) ? part : NULL;
 }
 
 static bool launch_passes(timing *t, const sf_gpu_slice *whole, series s, sf_error *error) {
@@ -115,7 +113,7 @@ static bool time_confined(timing *t, const sf_greens *part, sf_error *error) {
 static bool run_series(timing *t, bool confined, sf_error *error) {
     if (!time_alone(t, error)) return false;
     for (size_t i = 0; confined && i < PARTS; i++) {
-        const sf_greens *part = open_part(i, t->card);
+        const sf_greens *part = open_part(t, i);
         const sf_green *last = t->items[t->count - 1].green;
         bool is_new = part && (!last || last->sms != part->items[0].sms);
         if (is_new && !time_confined(t, part, error)) return false;
@@ -170,5 +168,6 @@ bool sf_time_nodes(sf_graph *graph, const sf_cuda_card *card, bool confined, sf_
     ran = sf_tracer_stop(&spans, ran ? error : &(sf_error){0}) && ran &&
           take_medians(&t, &spans, times, error);
     free(spans.items);
+    for (size_t i = 0; i < PARTS; i++) sf_greens_close(&t.parts[i]);
     return ran;
 }

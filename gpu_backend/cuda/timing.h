@@ -15,7 +15,4 @@ typedef struct sf_node_times {
 bool sf_time_nodes(sf_graph *graph, const sf_cuda_card *card, bool confined, sf_node_times *times,
                    sf_error *error);
 
-// Frees the green contexts that are kept from one graph to the next.
-void sf_timing_release(void);
-
 #endif
