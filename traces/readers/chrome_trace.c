@@ -1,6 +1,7 @@
 #include "traces/readers/chrome_trace.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -54,7 +55,7 @@ static bool read_member(void *context, sf_scanner *scanner, const sf_token *toke
         if (r->dialect->category_of) e->category = r->dialect->category_of(token->text);
     } else if (sf_raw_is(token->key, "name")) {
         if (!sf_unescape(token->text, &r->name, error)) return false;
-        e->name = r->name.text;
+        e->name = sf_trim(r->name.text);
     } else {
         if (sf_raw_is(token->key, "pid")) return read_pid(r, token, error);
         if (sf_raw_is(token->key, "tid")) e->tid = sf_chrome_identifier(token->text);

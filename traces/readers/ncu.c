@@ -27,11 +27,12 @@ static const char *const headings[COLUMNS] = {
 
 typedef struct reading {
     sf_timeline *timeline;
+    sf_bad_rows *bad_rows; // counts kernels
     int at[COLUMNS], raw_at[METRICS], raw_scales[METRICS];
 
     // The kernel whose rows are being read, if it has a name.
     char *name;
-    int64_t id, values[METRICS];
+    int64_t id, line, values[METRICS];
     sf_trace_lane lane;
 } reading;
 
@@ -49,9 +50,15 @@ static bool read_unit(int metric, const char *unit, int *scale, sf_error *error)
            sf_bad_input(error, "%s: unknown unit \"%.200s\"", metric_names[metric][0], unit);
 }
 
+static bool is_given(const sf_sheet *sheet, int column) {
+    const char *text = sf_sheet_text(sheet, column);
+    return *text && !sf_same_name(text, "n/a") && !sf_same_name(text, "nan");
+}
+
 static bool read_metric(reading *r, sf_sheet *sheet, int metric, int column, int scale,
                         sf_error *error) {
     int64_t value;
+    if (!is_given(sheet, column)) return true;
     if (scale == SF_UNKNOWN)
         return sf_bad_input(error, "the row of units under the header is missing");
     if (!(scale ? sf_sheet_number(sheet, column, scale, &value, error)
@@ -80,21 +87,25 @@ static bool end_kernel(reading *r, sf_error *error) {
                         .lane = r->lane,
                         .geometry = {v[BLOCKS], v[THREADS], v[REGISTERS], shared_bytes}};
     bool ok = v[DURATION] == SF_UNKNOWN
-                  ? sf_bad_input(error, "Nsight Compute did not time the kernel above; add "
+                  ? sf_bad_input(error, "Nsight Compute did not time this kernel; add "
                                         "gpu__time_duration.sum to --metrics")
                   : sf_timeline_add(r->timeline, &record, error);
     free(r->name);
     r->name = NULL;
-    return ok;
+    return sf_bad_rows_count(r->bad_rows, ok, r->line, error);
 }
 
 static bool begin_kernel(reading *r, sf_sheet *sheet, sf_error *error) {
     for (int m = 0; m < METRICS; m++) r->values[m] = SF_UNKNOWN;
     const char *grid = sf_sheet_text(sheet, r->at[GRID]),
                *block = sf_sheet_text(sheet, r->at[BLOCK]);
-    r->lane = (sf_trace_lane){strtol(sf_sheet_text(sheet, r->at[PROCESS]), NULL, 10),
-                              strtol(sf_sheet_text(sheet, r->at[GPU]), NULL, 10),
-                              strtol(sf_sheet_text(sheet, r->at[STREAM]), NULL, 10)};
+    r->line = sheet->line;
+    int64_t place[3] = {0};
+    for (int i = 0; i < 3; i++)
+        if (is_given(sheet, r->at[PROCESS + i]) &&
+            !sf_sheet_whole(sheet, r->at[PROCESS + i], &place[i], error))
+            return false;
+    r->lane = (sf_trace_lane){place[0], place[1], place[2]};
     return (!*grid || sf_volume_in("grid", grid, &r->values[BLOCKS], error)) &&
            (!*block || sf_volume_in("block", block, &r->values[THREADS], error)) &&
            sf_timeline_name_gpu(r->timeline, r->lane.gpu, sf_sheet_text(sheet, r->at[GPU_NAME]),
@@ -133,7 +144,7 @@ static bool read_row(void *context, sf_sheet *sheet, sf_error *error) {
 }
 
 static bool read_kernels(sf_trace_file *file, sf_trace *trace, sf_error *error) {
-    reading r = {&trace->timeline};
+    reading r = {&trace->timeline, &file->bad_rows};
     for (int c = 0; c < COLUMNS; c++) r.at[c] = sf_sheet_find(&file->sheet, headings[c]);
     for (int m = 0; m < METRICS; m++) {
         r.raw_at[m] = sf_sheet_find(&file->sheet, metric_names[m][0]);
@@ -141,6 +152,8 @@ static bool read_kernels(sf_trace_file *file, sf_trace *trace, sf_error *error) 
     }
     bool ok = sf_sheet_each(&file->sheet, read_row, &r, error) && end_kernel(&r, error);
     free(r.name);
+    if (ok && file->bad_rows.good == 0)
+        return sf_bad_input(error, "the file ends early, before its first row; export it again");
     if (ok)
         sf_warn(&trace->warnings,
                 "Nsight Compute times each kernel alone, by default with cold caches and a slower "

@@ -49,9 +49,8 @@ static const struct {
     {"Start_Timestamp", "is another of rocprofv3's traces; " ROCPROF_ADVICE},
     {"rocprofiler-sdk-tool", "is rocprofv3's JSON; " ROCPROF_ADVICE},
     {"BeginNs", "is from an older rocprof; " ROCPROF_ADVICE},
-    {"\"input_length\"", "lists requests with no timestamp, or only a delay after the turn before; "
-                         "give each a timestamp, or name their key with time_column"},
-    {"HashFunction", "counts calls by the minute; Azure Functions' 2021 trace has their times"},
+    {"\"delay\"",
+     "lists turns of sessions with a delay but no time; give each first turn a timestamp"},
 };
 
 static bool starts_with(const sf_trace_file *file, const char *start) {

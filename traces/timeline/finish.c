@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "traces/text/names.h"
 #include "traces/timeline/faults.h"
+#include "traces/timeline/regroup.h"
 
 #include <stdlib.h>
 
@@ -44,52 +45,6 @@ static bool join_launch_geometry(sf_timeline *timeline, sf_error *error) {
     return true;
 }
 
-static int by_shape(const void *left, const void *right) {
-    const sf_activity *const *a = left, *const *b = right;
-    return ((*a)->shape > (*b)->shape) - ((*a)->shape < (*b)->shape);
-}
-
-static bool copy_shape(const sf_timeline *from, sf_activity *activity, sf_id_pool *names,
-                       sf_id_pool *shapes, sf_error *error) {
-    sf_shape shape = *sf_shape_of(from, activity);
-    const char *name = sf_name_at(from, shape.name);
-    return sf_id_pool_add_recent(names, name, strlen(name), &shape.name, error) &&
-           sf_id_pool_add_recent(shapes, &shape, sizeof shape, &activity->shape, error);
-}
-
-// Shapes and names lie in the file's order, and each later pass takes them in order of time. With
-// more than memory holds, that would fetch each from the disk. So they are copied, for one stretch
-// of time after another, each in one sweep.
-static bool regroup_shapes(sf_timeline *timeline, sf_error *error) {
-    enum { STRETCH = SF_POOL_RECENT / 4 };
-    sf_activity **stretch = calloc(STRETCH, sizeof *stretch);
-    sf_id_pool names = {0}, shapes = {0};
-    bool ok = stretch || sf_no_memory(error);
-    for (size_t next = 0; ok && next < timeline->activity_count;) {
-        size_t count = 0;
-        while (count < STRETCH && next < timeline->activity_count)
-            stretch[count++] = sf_activity_at(timeline, next++);
-        qsort(stretch, count, sizeof *stretch, by_shape);
-        for (size_t i = 0; ok && i < count; i++)
-            ok = copy_shape(timeline, stretch[i], &names, &shapes, error);
-    }
-    free(stretch);
-    sf_id_pool_free(&timeline->names);
-    sf_id_pool_free(&timeline->shapes);
-    timeline->names = names;
-    timeline->shapes = shapes;
-    return ok;
-}
-
-// Whether a pass would often jump to a far part of the shapes.
-static bool shapes_are_scattered(const sf_timeline *timeline) {
-    size_t jumps = 0;
-    for (size_t i = 1; timeline->shapes.count > SF_POOL_RECENT && i < timeline->activity_count; i++)
-        jumps += llabs((int64_t)sf_activity_at(timeline, i)->shape -
-                       sf_activity_at(timeline, i - 1)->shape) > SF_POOL_RECENT / 4;
-    return jumps > timeline->activity_count / 100;
-}
-
 static void clean_names(const sf_id_pool *pool) {
     for (uint32_t i = 0; i < pool->count; i++) sf_name_clean(sf_id_pool_at(pool, i));
 }
@@ -103,7 +58,7 @@ bool sf_timeline_finish(sf_timeline *timeline, const sf_warnings *warnings, sf_e
     sf_date_undated(timeline, warnings);
     return sf_spool_sort(&timeline->activities, timeline->activity_count, sizeof(sf_activity),
                          by_start, error) &&
-           (!shapes_are_scattered(timeline) || regroup_shapes(timeline, error)) &&
-           join_launch_geometry(timeline, error) && sf_check_durations(timeline, warnings, error) &&
+           sf_regroup_shapes(timeline, error) && join_launch_geometry(timeline, error) &&
+           sf_check_durations(timeline, warnings, error) &&
            sf_mark_missing_kernels(timeline, warnings, error);
 }
