@@ -58,6 +58,11 @@ static void add_row(sf_table *table, const sf_objective *objective, const sf_ver
     sf_table_cell(table, "%s", time_text(worst->value_ns).text);
 }
 
+static bool is_within_allowance(const sf_objective *objective, const sf_verdict *verdict) {
+    double error = verdict->measured.value_ns / (double)objective->limit_ns - 1;
+    return fabs(error) < verdict->allowance.total;
+}
+
 // What stands between the objective and a pass or a fail, besides overload.
 static void print_obstacle(FILE *out, const sf_objective *objective, const sf_verdict *verdict,
                            bool overloaded) {
@@ -70,8 +75,9 @@ static void print_obstacle(FILE *out, const sf_objective *objective, const sf_ve
         fprintf(out,
                 "too short a run: the queue behind %s had not settled; make it ten times as long\n",
                 objective->text);
-    else if (is_open && verdict->allowance.total >= 1)
-        fprintf(out, "too uncertain: the simulator cannot bound %s at this load; run it live\n",
+    else if (is_open && is_within_allowance(objective, verdict))
+        fprintf(out,
+                "too close to tell: the limit of %s is within the simulator's error; run it live\n",
                 objective->text);
     else if (is_open)
         fprintf(out,
