@@ -25,9 +25,9 @@ static sf_event job_event(int64_t index) {
     int64_t job = index ^ 5, arrival_ns = job * 325000;
     uint64_t noise = (uint64_t)job * UINT64_C(0x9e3779b97f4a7c15);
     int64_t finish_ns = arrival_ns + 400000 + (int64_t)((noise >> 52) * (noise >> 20 & 2047));
-    return (sf_event){SF_EVENT_JOB,
-                      .job = {job, (int32_t)(noise >> 40 & 7), SF_OUTCOME_DONE, 1, arrival_ns,
-                              arrival_ns + 9000, finish_ns, finish_ns, SF_ABSENT, SF_ABSENT}};
+    return (sf_event){SF_EVENT_JOB, .job = {job, (int32_t)(noise >> 40 & 7), SF_OUTCOME_DONE, 1,
+                                            arrival_ns, arrival_ns + 9000, finish_ns, finish_ns,
+                                            SF_ABSENT, SF_ABSENT, .batch = job, 1, 1, 31000000}};
 }
 
 static bool write_jobs(const char *path, sf_error *error) {

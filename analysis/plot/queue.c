@@ -63,7 +63,7 @@ static bool add_run(const sf_plot *plot, const sf_legend *legend, size_t index, 
                   calloc(sf_view_count(plot), sizeof *sums.bins),
                   sf_views_of_models(plot, run, error)};
     bool ok = ((sums.bins && sums.views) || sf_no_memory(error)) &&
-              sf_jobs_visit(plot->database, run, 0, add_job, &sums, error);
+              sf_outcomes_visit(plot->database, run, 0, add_job, &sums, error);
     for (size_t view = 0; ok && view < sf_view_count(plot); view++) {
         sf_figure_series(figure, sf_view_panel(plot, view, figure), legend->labels[index],
                          legend->styles[index]);
