@@ -4,24 +4,46 @@
 #include "database/schema.h"
 #include "database/sql.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+// A NULL `column` asks only for the table.
+static bool has_column(const sf_database *target, const char *schema, const char *table,
+                       const char *column) {
+    return sqlite3_table_column_metadata(target->connection, schema, table, column, NULL, NULL,
+                                         NULL, NULL, NULL) == SQLITE_OK;
+}
+
+// The columns after the first that both databases have, each with a comma before it.
+static void append_columns(sqlite3_str *sql, const sf_query *source, const char *table) {
+    for (int i = 1; i < sqlite3_column_count(source->row); i++) {
+        const char *name = sqlite3_column_name(source->row, i);
+        if (has_column(source->database, "main", table, name))
+            sqlite3_str_appendf(sql, ", \"%w\"", name);
+    }
+}
 
 // Copies the rows that `where` chooses, with the columns that the source's format has. `first` is
 // the new value of the first column.
 static bool copy_table(sf_database *target, const char *table, const char *first, const char *where,
                        const sf_value *values, sf_error *error) {
-    sf_query query = sf_query_open(
-        target,
-        "SELECT printf('INSERT OR FAIL INTO main.%s(%s) SELECT %s FROM source.%s WHERE %s', ?1,"
-        " group_concat(name), group_concat(iif(cid = 0, ?2, name)), ?1, ?3)"
-        " FROM pragma_table_info(?1, 'main')"
-        " WHERE name IN (SELECT name FROM pragma_table_info(?1, 'source')) GROUP BY ?1",
-        SF_VALUES(SF_TEXT(table), SF_TEXT(first), SF_TEXT(where)), error);
-    char *sql = sf_query_next(&query) ? sf_query_copy(&query, 0) : NULL;
-    bool ok = sf_query_close(&query) && (!sql || sf_sql_run(target, sql, values, error));
-    free(sql);
-    return ok;
+    if (!has_column(target, "source", table, NULL)) return true;
+    char all[64];
+    snprintf(all, sizeof all, "SELECT * FROM source.%s", table);
+    sf_query source = sf_query_open(target, all, NULL, error);
+    if (!source.ok) return sf_query_close(&source);
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(sql, "INSERT OR FAIL INTO main.%s(\"%w\"", table,
+                        sqlite3_column_name(source.row, 0));
+    append_columns(sql, &source, table);
+    sqlite3_str_appendf(sql, ") SELECT %s", first);
+    append_columns(sql, &source, table);
+    sqlite3_str_appendf(sql, " FROM source.%s WHERE %s", table, where);
+    sf_query_close(&source);
+    sf_query insertion = sf_query_build(target, sql, values, error);
+    sf_query_next(&insertion);
+    return sf_query_close(&insertion);
 }
 
 // ?1 is the run's id in the source, and ?2 its id in the target.

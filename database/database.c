@@ -126,7 +126,8 @@ static bool use_rollback_journal(sf_database *database, sf_error *error) {
 
 static bool open_to_write(sf_database *database, bool scratch, sf_error *error) {
     return open_file(database, database->path, "rwc", error) && check_format(database, error) &&
-           (!scratch || sf_sql_run(database, "PRAGMA synchronous=OFF", NULL, error)) &&
+           sf_sql_run(database, scratch ? "PRAGMA synchronous=OFF" : "PRAGMA synchronous=NORMAL",
+                      NULL, error) &&
            use_rollback_journal(database, error) &&
            (database->format == SF_DATABASE_FORMAT || upgrade(database, error)) &&
            sf_sql_run(database, "PRAGMA cache_size=-16384", NULL, error);

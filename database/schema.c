@@ -5,90 +5,86 @@
 // one time and durations from it, which take half the bytes; the views add them up.
 const sf_schema_table sf_schema_tables[] = {
     {1, "experiment_rows", SF_OF_FILE,
-     "(name TEXT PRIMARY KEY, latest INTEGER NOT NULL, key INTEGER)"},
+     "name TEXT PRIMARY KEY, latest INTEGER NOT NULL, key INTEGER", .has_rowid = true},
 
-    {1, "member_rows", SF_OF_FILE,
-     "(experiment TEXT, run INTEGER, PRIMARY KEY(experiment, run))"
-     " WITHOUT ROWID"},
+    {1, "member_rows", SF_OF_FILE, "experiment TEXT, run INTEGER", "experiment, run"},
 
     // `digest` is a hash of the jobs' rows: it tells live runs of one identity apart.
     {1, "run_rows", SF_OF_FILE,
-     "(id INTEGER PRIMARY KEY, experiment TEXT NOT NULL,\n"
-     " backend TEXT NOT NULL, execution TEXT NOT NULL, device TEXT NOT NULL, gpu TEXT,\n"
-     " policy TEXT NOT NULL, workload TEXT NOT NULL, seed INTEGER, rate REAL, closed INTEGER,\n"
-     " warmup INTEGER, log INTEGER, log_from_ns INTEGER, log_until_ns INTEGER, version TEXT,\n"
-     " pairing INTEGER, identity INTEGER, digest INTEGER, trimmed_jobs INTEGER,\n"
-     " finished INTEGER, failure TEXT, workload_text TEXT)"},
+     "id INTEGER PRIMARY KEY, experiment TEXT NOT NULL, backend TEXT NOT NULL,\n"
+     " execution TEXT NOT NULL, device TEXT NOT NULL, gpu TEXT, policy TEXT NOT NULL,\n"
+     " workload TEXT NOT NULL, seed INTEGER, rate REAL, closed INTEGER, warmup INTEGER,\n"
+     " log INTEGER, log_from_ns INTEGER, log_until_ns INTEGER, version TEXT, pairing INTEGER,\n"
+     " identity INTEGER, digest INTEGER, trimmed_jobs INTEGER, finished INTEGER, failure TEXT,\n"
+     " workload_text TEXT",
+     .has_rowid = true},
 
     // `kind` is option, varied, input or note.
-    {1, "setting_rows", SF_OF_RUN,
-     "(run INTEGER, kind TEXT, position INTEGER, key TEXT, value TEXT,\n"
-     " PRIMARY KEY(run, kind, position)) WITHOUT ROWID"},
+    {1, "setting_rows", SF_OF_RUN, "run INTEGER, kind TEXT, position INTEGER, key TEXT, value TEXT",
+     "run, kind, position"},
 
-    {1, "model_rows", SF_OF_RUN,
-     "(run INTEGER, model INTEGER, name TEXT NOT NULL, alone_ns INTEGER,\n"
-     " PRIMARY KEY(run, model)) WITHOUT ROWID"},
+    {1, "model_rows", SF_OF_RUN, "run INTEGER, model INTEGER, name TEXT NOT NULL, alone_ns INTEGER",
+     "run, model"},
 
     {1, "profile_rows", SF_OF_RUN,
-     "(run INTEGER, model INTEGER, profile INTEGER, name TEXT,\n"
-     " recorded_on TEXT, content INTEGER, PRIMARY KEY(run, model, profile)) WITHOUT ROWID"},
+     "run INTEGER, model INTEGER, profile INTEGER, name TEXT, recorded_on TEXT,\n"
+     " content INTEGER",
+     "run, model, profile"},
 
     // `content` is a hash of a profile's stages, which every run of that profile shares.
     {1, "stage_rows", SF_OF_FILE,
-     "(content INTEGER, stage INTEGER, kind INTEGER, name TEXT,\n"
-     " duration_ns INTEGER, blocks INTEGER, threads INTEGER, registers INTEGER,\n"
-     " shared_bytes INTEGER, block_ns INTEGER, direction INTEGER, bytes INTEGER,\n"
-     " PRIMARY KEY(content, stage))"},
+     "content INTEGER, stage INTEGER, kind INTEGER, name TEXT, duration_ns INTEGER,\n"
+     " blocks INTEGER, threads INTEGER, registers INTEGER, shared_bytes INTEGER,\n"
+     " block_ns INTEGER, direction INTEGER, bytes INTEGER",
+     "content, stage", .has_rowid = true},
 
-    {1, "warning_rows", SF_OF_RUN,
-     "(run INTEGER, position INTEGER, message TEXT,\n"
-     " PRIMARY KEY(run, position)) WITHOUT ROWID"},
+    {1, "warning_rows", SF_OF_RUN, "run INTEGER, position INTEGER, message TEXT", "run, position"},
 
     {1, "job_rows", SF_OF_RUN,
-     "(run INTEGER, job INTEGER, model INTEGER, outcome INTEGER,\n"
-     " steps INTEGER, arrival_ns INTEGER, latency_ns INTEGER, wait_ns INTEGER,\n"
-     " replica_wait_ns INTEGER, later_steps_ns INTEGER, allowed_ns INTEGER, source_row INTEGER,\n"
-     " PRIMARY KEY(run, job)) WITHOUT ROWID"},
+     "run INTEGER, job INTEGER, model INTEGER, outcome INTEGER, steps INTEGER,\n"
+     " arrival_ns INTEGER, latency_ns INTEGER, wait_ns INTEGER, replica_wait_ns INTEGER,\n"
+     " later_steps_ns INTEGER, allowed_ns INTEGER, source_row INTEGER",
+     "run, job"},
 
     {1, "slice_rows", SF_OF_RUN,
-     "(run INTEGER, job INTEGER, step INTEGER, first_stage INTEGER,\n"
-     " stages INTEGER, profile INTEGER, stream INTEGER, priority INTEGER, dispatch_ns INTEGER,\n"
-     " duration_ns INTEGER, PRIMARY KEY(run, job, step, first_stage)) WITHOUT ROWID"},
+     "run INTEGER, job INTEGER, step INTEGER, first_stage INTEGER, stages INTEGER,\n"
+     " profile INTEGER, stream INTEGER, priority INTEGER, dispatch_ns INTEGER,\n"
+     " duration_ns INTEGER",
+     "run, job, step, first_stage"},
 
     {1, "kernel_rows", SF_OF_RUN,
-     "(run INTEGER, job INTEGER, step INTEGER, stage INTEGER,\n"
-     " start_ns INTEGER, duration_ns INTEGER, PRIMARY KEY(run, job, step, stage)) WITHOUT ROWID"},
+     "run INTEGER, job INTEGER, step INTEGER, stage INTEGER, start_ns INTEGER,\n"
+     " duration_ns INTEGER",
+     "run, job, step, stage"},
 
     {1, "block_rows", SF_OF_RUN,
-     "(run INTEGER, job INTEGER, step INTEGER, stage INTEGER,\n"
-     " block INTEGER, sm INTEGER, start_ns INTEGER, duration_ns INTEGER,\n"
-     " PRIMARY KEY(run, job, step, stage, block)) WITHOUT ROWID"},
+     "run INTEGER, job INTEGER, step INTEGER, stage INTEGER, block INTEGER, sm INTEGER,\n"
+     " start_ns INTEGER, duration_ns INTEGER",
+     "run, job, step, stage, block"},
 
     {1, "counter_rows", SF_OF_RUN,
-     "(run INTEGER, position INTEGER, name TEXT, time_ns INTEGER,\n"
-     " value REAL, PRIMARY KEY(run, position)) WITHOUT ROWID"},
+     "run INTEGER, position INTEGER, name TEXT, time_ns INTEGER, value REAL", "run, position"},
 
     {2, "partition_rows", SF_OF_RUN,
-     "(run INTEGER, partition INTEGER, name TEXT, first_sm INTEGER, sms INTEGER,\n"
-     " PRIMARY KEY(run, partition)) WITHOUT ROWID"},
+     "run INTEGER, partition INTEGER, name TEXT, first_sm INTEGER, sms INTEGER", "run, partition"},
 
     {2, "step_rows", SF_OF_RUN,
-     "(run INTEGER, batch INTEGER, model INTEGER, jobs INTEGER, start_ns INTEGER,\n"
+     "run INTEGER, batch INTEGER, model INTEGER, jobs INTEGER, start_ns INTEGER,\n"
      " duration_ns INTEGER, prefill_tokens INTEGER, prefill_context INTEGER, decodes INTEGER,\n"
-     " decode_context INTEGER, kv_tokens INTEGER, gaps INTEGER, gap_ns INTEGER, sm_ns INTEGER,\n"
-     " PRIMARY KEY(run, batch)) WITHOUT ROWID"},
+     " decode_context INTEGER, kv_tokens INTEGER, gaps INTEGER, gap_ns INTEGER, sm_ns INTEGER",
+     "run, batch"},
 
     {2, "stall_rows", SF_OF_RUN,
-     "(run INTEGER, job INTEGER, time_ns INTEGER, model INTEGER, gap_ns INTEGER,\n"
-     " PRIMARY KEY(run, job, time_ns)) WITHOUT ROWID"},
+     "run INTEGER, job INTEGER, time_ns INTEGER, model INTEGER, gap_ns INTEGER",
+     "run, job, time_ns"},
 
-    {2, "objective_rows", SF_OF_EXPERIMENT,
-     "(experiment TEXT, position INTEGER, objective TEXT, PRIMARY KEY(experiment, position))\n"
-     " WITHOUT ROWID"},
+    {2, "objective_rows", SF_OF_EXPERIMENT, "experiment TEXT, position INTEGER, objective TEXT",
+     "experiment, position"},
 
     {2, "capacity_rows", SF_OF_EXPERIMENT,
-     "(experiment TEXT, position INTEGER, backend TEXT, policy TEXT, varied TEXT, rate REAL,\n"
-     " low REAL, high REAL, limited_by TEXT, PRIMARY KEY(experiment, position)) WITHOUT ROWID"},
+     "experiment TEXT, position INTEGER, backend TEXT, policy TEXT, varied TEXT, rate REAL,\n"
+     " low REAL, high REAL, limited_by TEXT",
+     "experiment, position"},
 
     {0},
 };

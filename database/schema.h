@@ -4,6 +4,8 @@
 #ifndef SF_DATABASE_SCHEMA_H
 #define SF_DATABASE_SCHEMA_H
 
+#include <stdbool.h>
+
 // What a table's first column names, and so what its rows are copied with.
 typedef enum sf_row_owner { SF_OF_FILE, SF_OF_RUN, SF_OF_EXPERIMENT } sf_row_owner;
 
@@ -11,7 +13,9 @@ typedef struct sf_schema_table {
     int format;
     const char *name;
     sf_row_owner owner;
-    const char *definition;
+    const char *columns;
+    const char *key; // NULL if a column says that it is the key
+    bool has_rowid;
 } sf_schema_table;
 
 typedef struct sf_schema_column {

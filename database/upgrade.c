@@ -5,22 +5,35 @@
 
 #include <string.h>
 
-static void add_tables(sqlite3_str *script, int format, const char *schema) {
-    for (const sf_schema_table *table = sf_schema_tables; table->name; table++)
-        if (table->format > format)
-            sqlite3_str_appendf(script, "CREATE TABLE %s.%s%s;", schema, table->name,
-                                table->definition);
+static void create_table(sqlite3_str *script, const char *schema, const sf_schema_table *table) {
+    sqlite3_str_appendf(script, "CREATE TABLE %s.%s(%s", schema, table->name, table->columns);
+    for (const sf_schema_column *column = sf_schema_columns; column->name; column++)
+        if (strcmp(column->table, table->name) == 0)
+            sqlite3_str_appendf(script, ", %s %s", column->name, column->type);
+    if (table->key) sqlite3_str_appendf(script, ",\n PRIMARY KEY(%s)", table->key);
+    sqlite3_str_appendall(script, table->has_rowid ? ");" : ") WITHOUT ROWID;");
+}
+
+static bool is_missing(const sf_schema_column *column, const sf_schema_table *table, int format) {
+    return column->format > format && strcmp(column->table, table->name) == 0;
+}
+
+static void add_columns(sqlite3_str *script, const sf_schema_table *table, int format) {
+    for (const sf_schema_column *column = sf_schema_columns; column->name; column++)
+        if (is_missing(column, table, format))
+            sqlite3_str_appendf(script, "ALTER TABLE %s ADD COLUMN %s %s;", table->name,
+                                column->name, column->type);
 }
 
 bool sf_upgrade_file(sf_database *database, int format, sf_error *error) {
     sqlite3_str *script = sqlite3_str_new(NULL);
-    add_tables(script, format, "main");
+    for (const sf_schema_table *table = sf_schema_tables; table->name; table++)
+        if (table->format > format)
+            create_table(script, "main", table);
+        else
+            add_columns(script, table, format);
     sqlite3_str_appendall(script,
                           "CREATE INDEX IF NOT EXISTS runs_by_identity ON run_rows(identity);");
-    for (const sf_schema_column *column = sf_schema_columns; column->name; column++)
-        if (column->format > format)
-            sqlite3_str_appendf(script, "ALTER TABLE %s ADD COLUMN %s %s;", column->table,
-                                column->name, column->type);
     for (const sf_schema_view *view = sf_schema_views; view->name; view++) {
         if (view->format <= format)
             sqlite3_str_appendf(script, "DROP VIEW IF EXISTS %s;", view->name);
@@ -38,12 +51,7 @@ bool sf_upgrade_file(sf_database *database, int format, sf_error *error) {
 static void widen_table(sqlite3_str *script, const sf_schema_table *table, int format) {
     int added = 0;
     for (const sf_schema_column *column = sf_schema_columns; column->name; column++) {
-        if (column->format <= format || strcmp(column->table, table->name) != 0) continue;
-        if (table->format > format) {
-            sqlite3_str_appendf(script, "ALTER TABLE temp.%s ADD COLUMN %s;", table->name,
-                                column->name);
-            continue;
-        }
+        if (!is_missing(column, table, format)) continue;
         if (added++ == 0)
             sqlite3_str_appendf(script, "CREATE TEMP VIEW %s AS SELECT *", table->name);
         sqlite3_str_appendf(script, ", NULL AS %s", column->name);
@@ -54,8 +62,10 @@ static void widen_table(sqlite3_str *script, const sf_schema_table *table, int f
 bool sf_upgrade_connection(sf_database *database, int format, sf_error *error) {
     if (format == SF_DATABASE_FORMAT) return true;
     sqlite3_str *script = sqlite3_str_new(NULL);
-    add_tables(script, format, "temp");
     for (const sf_schema_table *table = sf_schema_tables; table->name; table++)
-        widen_table(script, table, format);
+        if (table->format > format)
+            create_table(script, "temp", table);
+        else
+            widen_table(script, table, format);
     return sf_sql_script(database, script, error);
 }

@@ -29,7 +29,8 @@ static bool add_group(const sf_plot *plot, const sf_legend *legend, size_t index
     for (size_t i = 0; ok && i < group->count; i++) {
         const sf_stored_run *run = &group->runs[i]->run;
         sums.views = sf_views_of_models(plot, run, error);
-        ok = sums.views && sf_jobs_visit(plot->database, run, run->warmup, add_job, &sums, error);
+        ok = sums.views &&
+             sf_outcomes_visit(plot->database, run, run->warmup, add_job, &sums, error);
         free(sums.views);
     }
     for (size_t view = 0; ok && view < sf_view_count(plot); view++) {

@@ -37,7 +37,7 @@ INNER_USES = {
     "testbed/calibration": ["testbed/run"],
     "testbed/check": ["testbed/run", "testbed/sweep"],
     "testbed/objectives": ["testbed/run", "testbed/sweep"],
-    "testbed/sweep": ["testbed/run", "testbed/objectives"],
+    "testbed/sweep": ["testbed/run", "testbed/objectives"],  # a grid checks its objectives
     "serve": ["serve/shm"],
 }
 
@@ -73,7 +73,7 @@ def test_each_folder_includes_only_those_below_it():
         for header in includes(path)
         if not is_allowed(layer, header)
     ]
-    assert offences == []
+    assert not offences, "\n".join(offences)
 
 
 def test_the_backend_interface_knows_only_devices_and_profiles():
@@ -98,7 +98,7 @@ def test_each_sub_folder_includes_only_its_listed_neighbours():
                 for header in includes(path)
                 if header.startswith(f"{layer}/") and str(Path(header).parent) not in allowed
             ]
-    assert offences == []
+    assert not offences, "\n".join(offences)
 
 
 def test_testbed_has_a_folder_for_each_job_and_no_loose_source():
@@ -133,4 +133,4 @@ def test_no_two_files_call_each_other():
         for a, b in combinations(sorted(paths), 2)
         if names[a] & defines[b] and names[b] & defines[a]
     ]
-    assert offences == []
+    assert not offences, "\n".join(offences)

@@ -46,7 +46,8 @@ def released_views(sofrito, database):
 
 
 def schema(sofrito, database):
-    return query(sofrito, "SELECT name, sql FROM sqlite_master ORDER BY name", database)
+    rows = query(sofrito, "SELECT name, coalesce(sql, '') FROM sqlite_master", database)
+    return {name: sql.split() for name, sql in rows}
 
 
 def test_it_is_reported_and_exported_as_before_and_left_as_it_is(sofrito):
