@@ -109,10 +109,12 @@ static bool write_model(sf_database *database, int64_t run, int32_t index,
         ok = write_stages(database, profile, content, error) &&
              sf_sql_insert(
                  database,
-                 "profile_rows(run, model, profile, name, recorded_on, content, batch_size)",
+                 "profile_rows(run, model, profile, name, recorded_on, content, batch_size,"
+                 " assumed_grids)",
                  SF_VALUES(SF_INT(run), SF_INT(index), SF_INT(i), text_or_empty(name),
                            SF_TEXT(profile->recorded_on), SF_INT(content),
-                           SF_INT(model->batch_sizes ? model->batch_sizes[i] : 1)),
+                           SF_INT(model->batch_sizes ? model->batch_sizes[i] : 1),
+                           SF_INT(profile->assumed_grids)),
                  error);
     }
     return ok;

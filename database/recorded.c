@@ -56,14 +56,15 @@ static bool find_source(sf_database *database, const sf_value *names, source *fo
                         sf_profile *profile, sf_error *error) {
     sf_query query =
         sf_query_open(database,
-                      "SELECT id, model, profile, content,"
+                      "SELECT id, model, profile, content, assumed_grids,"
                       " iif(log >= 2, coalesce(gpu, recorded_on), recorded_on)" PROFILES NAMED
                       " AND ?3 IN (0, " SIZE ") ORDER BY " SIZE ", log >= 2 DESC, id DESC",
                       names, error);
     if (sf_query_next(&query)) {
         *found = (source){sf_query_integer(&query, 0), sf_query_integer(&query, 1),
                           sf_query_integer(&query, 2), sf_query_integer(&query, 3)};
-        profile->recorded_on = sf_query_copy(&query, 4);
+        profile->assumed_grids = sf_query_integer(&query, 4);
+        profile->recorded_on = sf_query_copy(&query, 5);
     } else if (query.ok) {
         query.ok = refuse_size(database, names, error);
     }

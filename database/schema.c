@@ -102,6 +102,7 @@ const sf_schema_column sf_schema_columns[] = {
     {2, "slice_rows", "batch_lag", "INTEGER"},
     {2, "slice_rows", "partition", "INTEGER"},
     {2, "profile_rows", "batch_size", "INTEGER"},
+    {2, "profile_rows", "assumed_grids", "INTEGER"},
     {2, "stage_rows", "confined", "TEXT"}, // JSON
     {0},
 };

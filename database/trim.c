@@ -13,6 +13,11 @@ static const char *const trim_steps[] = {
     "DELETE FROM slice_rows" TRIMMED,
     "DELETE FROM kernel_rows" TRIMMED,
     "DELETE FROM block_rows" TRIMMED,
+    "DELETE FROM stall_rows" TRIMMED,
+    // The steps before the arrival of the oldest job that is left.
+    "DELETE FROM step_rows WHERE run = ?1 AND batch < (SELECT batch FROM step_rows WHERE run = ?1"
+    " AND start_ns >= (SELECT arrival_ns FROM job_rows WHERE run = ?1 ORDER BY job) ORDER BY "
+    "batch)",
     "DELETE FROM counter_rows WHERE run = ?1 AND position <="
     " (7 * (SELECT min(position) FROM counter_rows WHERE run = ?1)"
     "  + (SELECT max(position) FROM counter_rows WHERE run = ?1)) / 8",

@@ -194,13 +194,30 @@ static void log_held_to_a_size_keeps_its_newest_jobs_and_other_runs(void **state
                 "1|0|1|1|0;2|149999|1|1|1");
 }
 
+static void log_held_to_a_size_keeps_only_the_steps_of_its_jobs(void **state) {
+    (void)state;
+    const char *path = scratch_path("steps.db");
+    sf_run_header header = plain_header();
+    header.max_bytes = 200000;
+    sf_run_log *log = open_log(path, &header, false);
+    for (int64_t i = 0; i < 10000; i++) {
+        put_event(log, (sf_event){SF_EVENT_STEP, .step = {i, 0, 1, 10 * i, 10 * i + 5}});
+        put_event(log, (sf_event){SF_EVENT_JOB, .job = done_job(i, 0, 10 * i, 5)});
+    }
+    finish(log);
+    assert_rows(
+        path,
+        "SELECT min(batch) = trimmed_jobs, trimmed_jobs BETWEEN 5000 AND 9000 FROM step_rows, runs",
+        "1|1");
+}
+
 static void recorded_run_gives_median_durations_and_whole_block_traces(void **state) {
     (void)state;
     const char *path = scratch_path("recorded.db");
     const sf_confined_times confined = {2, {{64, false, 1500}, {64, true, 1800}}};
     sf_stage stages[] = {{SF_KERNEL, "a", 999, .blocks = 2, .threads = 64, .confined = &confined},
                          {SF_COPY, "b", 77, .direction = SF_DEVICE_TO_HOST, .bytes = 4096}};
-    sf_profile given = {stages, 2};
+    sf_profile given = {stages, 2, .assumed_grids = 1};
     sf_run_model models[] = {{"other", 1, &given, NULL, 1}, {"net", 1, &given, NULL, 1}};
     sf_run_header header = plain_header();
     header.models = models;
@@ -223,6 +240,7 @@ static void recorded_run_gives_median_durations_and_whole_block_traces(void **st
     require_ok(sf_recorded_profile_read(path, &(sf_keys){.model = "net"}, &profile, &error), error);
     require(profile.stage_count == 2 && profile.stages[0].block_trace_ns);
     assert_string_equal(profile.recorded_on, "NVIDIA H200");
+    assert_int_equal(profile.assumed_grids, 1);
     assert_int_equal(profile.stages[0].duration_ns, 120);
     assert_memory_equal(profile.stages[0].block_trace_ns, ((int64_t[]){11, 12}), 16);
     const sf_confined_times *read = profile.stages[0].confined;
@@ -283,6 +301,7 @@ int main(void) {
         cmocka_unit_test(full_ring_stalls_and_drops_nothing),
         cmocka_unit_test(running_log_can_be_read),
         cmocka_unit_test(log_held_to_a_size_keeps_its_newest_jobs_and_other_runs),
+        cmocka_unit_test(log_held_to_a_size_keeps_only_the_steps_of_its_jobs),
         cmocka_unit_test(recorded_run_gives_median_durations_and_whole_block_traces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
