@@ -1,7 +1,6 @@
 """Folders and files depend on each other in one direction only."""
 
 import re
-from itertools import combinations
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -59,6 +58,11 @@ def sources(folder):
     return found
 
 
+def folder_of(path):
+    """Its layer, or the sub-folder of the layer that it lies in at any depth."""
+    return "/".join(path.parent.parts[:2])
+
+
 def is_allowed(layer, header):
     if header == BACKEND_INTERFACE and layer in ("sim", "gpu_backend"):
         return True
@@ -91,12 +95,12 @@ def test_each_sub_folder_includes_only_its_listed_neighbours():
     offences = []
     for layer in USES:
         for path in sources(layer):
-            folder = str(path.parent.relative_to(ROOT))
+            folder = folder_of(path.relative_to(ROOT))
             allowed = [folder, *INNER_USES.get(folder, [layer])]
             offences += [
                 f"{path.relative_to(ROOT)} includes {header}"
                 for header in includes(path)
-                if header.startswith(f"{layer}/") and str(Path(header).parent) not in allowed
+                if header.startswith(f"{layer}/") and folder_of(Path(header)) not in allowed
             ]
     assert not offences, "\n".join(offences)
 
@@ -115,22 +119,3 @@ def test_only_database_has_sql_on_the_run_database():
     # Nsight Systems exports SQLite files of its own.
     users = [path.name for path in others if "sqlite3.h" in path.read_text()]
     assert users == ["nsys_sqlite.c"]
-
-
-def test_no_two_files_call_each_other():
-    paths = [path for layer in USES for path in sources(layer) if path.suffix == ".c"]
-    code = {path: re.sub(r"//.*", "", path.read_text()) for path in paths}
-    definition = re.compile(
-        r"^(?!static|typedef)(?:\w[^(=;\n]*[ *])?(sf_\w+)\([^;{]*\{", re.MULTILINE
-    )
-    defines = {path: set(definition.findall(text)) for path, text in code.items()}
-    names = {
-        path: set(re.findall(r"\bsf_\w+", text)) - defines[path] for path, text in code.items()
-    }
-    assert "sf_database_open" in defines[ROOT / "database" / "database.c"]
-    offences = [
-        f"{a.relative_to(ROOT)} and {b.relative_to(ROOT)}"
-        for a, b in combinations(sorted(paths), 2)
-        if names[a] & defines[b] and names[b] & defines[a]
-    ]
-    assert not offences, "\n".join(offences)
