@@ -54,7 +54,8 @@ static inline latencies time_jobs(sf_backend *backend, const sf_device *device, 
     sf_dispatcher_close(dispatcher);
     sf_spec_close(spec);
     qsort(times, jobs, sizeof *times, compare_times);
-    latencies result = {(double)times[jobs / 2] / 1e3, (double)times[jobs - 1 - jobs / 100] / 1e3};
+    int64_t median_ns = times[jobs / 2], p99_ns = times[jobs - 1 - jobs / 100];
+    latencies result = {(double)median_ns / 1e3, (double)p99_ns / 1e3};
     free(times);
     return result;
 }

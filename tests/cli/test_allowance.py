@@ -51,7 +51,9 @@ def test_one_burst_is_not_taken_for_saturation(sofrito):
 
 def test_a_policy_that_the_host_limits_allows_for_a_slower_host(sofrito):
     text = "[workload]\njobs = 300\nrate = 5500\n[model a]\nkernels = 20\nblock_time = 2us\n"
-    slow = "[device]\nformat = 1\nbased_on = h200\n[measured]\nlaunch = 8.4us\nquiet_launch = 5.2us\n"
+    slow = (
+        "[device]\nformat = 1\nbased_on = h200\n[measured]\nlaunch = 8.4us\nquiet_launch = 5.2us\n"
+    )
     own = mean_of(sofrito, text, "--policy=paella")
     real = mean_of(sofrito, text, "--policy=paella", f"--device={write(sofrito, 'd.ini', slow)}")
     assert 0.2 < 1 - own["value_us"] / real["value_us"] < own["simulator_error"]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""check_files.py PREFIX: every link of an installed copy leads somewhere, and no file is a stray."""
+"""check_files.py PREFIX: an installed copy has no dead link and no stray file."""
 
 import re
 import sys
