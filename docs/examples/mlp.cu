@@ -1,6 +1,6 @@
 // A plug-in: four dense layers through cuBLAS, with the batch copied in and the result copied out.
 //
-//     nvcc -shared -Xcompiler -fPIC -I include docs/examples/mlp.cu -lcublas -o mlp.so
+//     nvcc -shared -Xcompiler -fPIC -I "$(sofrito --include-dir)" mlp.cu -lcublas -o mlp.so
 #include <cublas_v2.h>
 #include <sofrito/block_trace.h>
 #include <sofrito/plugin.h>

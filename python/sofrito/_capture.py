@@ -21,11 +21,13 @@ WARM_UP_CALLS = 3
 GPU = "cuda:0"
 
 
-@Question
 def torch_profiler_is_idle() -> bool:
     """It stays subscribed to CUPTI after its first trace. NVIDIA's tools set this variable."""
     tracing = torch.autograd.profiler._is_profiler_enabled
     return not tracing and "CUDA_INJECTION64_PATH" not in os.environ
+
+
+_IS_IDLE = Question(torch_profiler_is_idle)  # C keeps a pointer to it
 
 
 def as_arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -198,7 +200,7 @@ class Captured:
             with inference():
                 self.examples = [x.detach().to(GPU, copy=True) for x in self.inputs.tensors]
                 self.warm_up()
-        library().sf_python_share_cupti(torch_profiler_is_idle)
+        library().sf_python_share_cupti(_IS_IDLE)
 
     def call(self, tensors: list[Any]) -> Tree:
         args, kwargs = self.inputs.holding(tensors)

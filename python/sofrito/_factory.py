@@ -17,7 +17,7 @@ from ._library import Capture, Wanted, library
 from ._steps import Steps
 
 # The backend uses their graphs until the process ends.
-_captured: dict[tuple[str | int, ...], Captured] = {}
+_captured: dict[tuple[object, ...], Captured] = {}
 
 
 def capture_workload_model(wanted: Wanted) -> Capture:

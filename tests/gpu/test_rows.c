@@ -39,7 +39,7 @@ static void check(const job *j, int32_t batch_size) {
 
 static void run_batch(gpu_fixture *fixture, job *jobs, int32_t program, int32_t rows) {
     void *payloads[MOST_JOBS];
-    for (int32_t i = 0; i < rows; i++) payloads[i] = fill(&jobs[i], (uint64_t)(rows + i));
+    for (int32_t i = 0; i < rows; i++) payloads[i] = fill(&jobs[i], (uint64_t)rows + (uint64_t)i);
     const int32_t dropped = 2;
     payloads[dropped] = NULL;
     sf_launch batch = {.program = program, .replica = 1, .payloads = payloads, .rows = rows};
