@@ -62,6 +62,11 @@ int32_t sf_blocks_per_sm(const sf_device *device, const sf_stage *kernel) {
     return sf_kernel_footprint(device, kernel).blocks_per_sm;
 }
 
+int64_t sf_kernel_waves(const sf_device *device, const sf_stage *kernel) {
+    int64_t places = device->sms * sf_blocks_per_sm(device, kernel);
+    return sf_divide_up(sf_max(kernel->blocks, 1), sf_max(places, 1));
+}
+
 static bool check_range(const sf_device *device, int64_t value, int64_t least, int64_t most,
                         const char *what, sf_error *error) {
     if (value < least)

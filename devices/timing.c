@@ -9,10 +9,6 @@ static int64_t wave_blocks(const sf_device *device, const sf_stage *kernel) {
     return sf_clamp(device->sms * sf_blocks_per_sm(device, kernel), 1, sf_max(kernel->blocks, 1));
 }
 
-int64_t sf_kernel_waves(const sf_device *device, const sf_stage *kernel) {
-    return sf_divide_up(sf_max(kernel->blocks, 1), wave_blocks(device, kernel));
-}
-
 static bool has_block_times(const sf_stage *kernel) {
     return kernel->block_ns > 0 || kernel->block_trace_ns;
 }
