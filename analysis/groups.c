@@ -5,52 +5,9 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char *policy_option(const sf_stored_run *run, const char *name) {
-    char key[256];
-    snprintf(key, sizeof key, "policy.%s", name);
-    return sf_settings_get(&run->options, key);
-}
-
-// The key that stands for an input's hash is its name with this ending: "policy.hash".
-static const char hash_ending[] = ".hash";
-
-static const char *input_hash(const sf_stored_run *run, const char *key) {
-    if (!sf_ends_with(key, hash_ending)) return NULL;
-    char name[256];
-    snprintf(name, sizeof name, "%.*s", (int)(strlen(key) - strlen(hash_ending)), key);
-    return sf_settings_get(&run->inputs, name);
-}
-
-const char *sf_run_setting(const sf_stored_run *run, const char *key) {
-    if (strcmp(key, "execution") == 0) return run->execution;
-    if (strcmp(key, "workload") == 0) return run->workload;
-    if (strcmp(key, "device") == 0) return run->device;
-    if (strcmp(key, "gpu") == 0) return run->gpu;
-    const char *value = sf_settings_get(&run->varied, key);
-    if (!value) value = sf_settings_get(&run->options, key);
-    if (!value) value = policy_option(run, key);
-    return value ? value : input_hash(run, key);
-}
-
-const char *sf_brief_value(const char *value, sf_short_text *room) {
-    sf_error ignored;
-    double number;
-    if (!value || strlen(value) < DBL_DIG || !strchr(value, '.') ||
-        !sf_parse_real(value, &number, &ignored))
-        return value;
-    snprintf(room->text, sizeof room->text, "%.6g", number);
-    return room->text;
-}
-
-// A model with arrivals of its own has a seed too.
-bool sf_is_seed_key(const char *key) {
-    return strcmp(key, "seed") == 0 || sf_ends_with(key, ".seed");
-}
 
 // The hash of the input "workload" covers the seed, and nothing else that the rest do not.
 // A sweep's shards may come from different builds.
@@ -186,7 +143,7 @@ static bool add_difference(sf_groups *groups, const sf_stored_run *a, const sf_s
     for (size_t i = 0; i < a->inputs.count; i++) {
         const char *name = a->inputs.items[i].key;
         char key[256];
-        snprintf(key, sizeof key, "%s%s", name, hash_ending);
+        snprintf(key, sizeof key, "%s%s", name, SF_HASH_ENDING);
         if (is_part_of_setup(name) && differ_in(a, b, key)) return add_key(groups, key);
     }
     return true;
@@ -231,11 +188,6 @@ bool sf_group_is_overloaded(const sf_group *group) {
     size_t overloaded = 0;
     for (size_t i = 0; i < group->count; i++) overloaded += group->runs[i]->overloaded;
     return 2 * overloaded >= group->count;
-}
-
-bool sf_is_policy_key(const sf_stored_run *run, const char *key) {
-    return strncmp(key, "policy.", strlen("policy.")) == 0 ||
-           (policy_option(run, key) && !sf_settings_get(&run->options, key));
 }
 
 bool sf_groups_differ_in(const sf_groups *groups, const char *key) {

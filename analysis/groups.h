@@ -3,7 +3,7 @@
 #define SF_ANALYSIS_GROUPS_H
 
 #include "analysis/metrics.h"
-#include "base/units.h"
+#include "analysis/run_keys.h"
 
 typedef struct sf_group {
     const sf_summary **runs; // at least one
@@ -39,18 +39,7 @@ static inline const sf_stored_run *sf_group_run(const sf_group *group) {
 // Whether at least half of its runs are.
 bool sf_group_is_overloaded(const sf_group *group);
 
-// The value of a varied key, of an option, of execution, workload, device or gpu, or of INPUT.hash;
-// else NULL.
-const char *sf_run_setting(const sf_stored_run *run, const char *key);
-
-// The value as people should read it: a computed one, such as a trace's rate, is rounded into
-// `room`. NULL gives NULL.
-const char *sf_brief_value(const char *value, sf_short_text *room);
-
 bool sf_groups_differ_in(const sf_groups *groups, const char *key);
-
-bool sf_is_seed_key(const char *key);
-bool sf_is_policy_key(const sf_stored_run *run, const char *key);
 
 typedef bool sf_key_filter(const sf_stored_run *run, const char *key);
 

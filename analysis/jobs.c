@@ -1,17 +1,15 @@
 #include "analysis/jobs.h"
 
+#include "base/text.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 const char *sf_model_option(const sf_stored_run *run, int32_t model, const char *key) {
-    const char *name = run->models[model].name;
-    size_t length = strlen(name);
-    for (size_t i = 0; i < run->options.count; i++) {
-        const char *full = run->options.items[i].key;
-        if (strncmp(full, name, length) == 0 && full[length] == '.' &&
-            strcmp(full + length + 1, key) == 0)
-            return run->options.items[i].value;
-    }
-    return NULL;
+    char *full = sf_format("%s.%s", run->models[model].name, key);
+    const char *value = full ? sf_settings_get(&run->options, full) : NULL;
+    free(full);
+    return value;
 }
 
 int32_t sf_model_index(const sf_stored_run *run, const char *name) {

@@ -17,7 +17,7 @@ static bool measure(sf_summary *summary, sf_database *database, double fraction,
     const sf_stored_run *run = &summary->run;
     sf_samples *samples = calloc((size_t)run->model_count + 1, sizeof *samples);
     if (!samples) return sf_no_memory(error);
-    bool ok = sf_jobs_visit(database, run, run->warmup, add_job, samples, error);
+    bool ok = sf_outcomes_visit(database, run, run->warmup, add_job, samples, error);
     for (int32_t i = 0; i <= run->model_count; i++) {
         sf_job_stats *stats = i ? &summary->models[i - 1] : &summary->all;
         stats->chosen_ns = sf_quantile(samples[i].values, samples[i].count, fraction);

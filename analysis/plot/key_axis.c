@@ -10,14 +10,6 @@
 // Numbers that span this factor get a logarithmic axis.
 static const double WIDE_SPAN = 16;
 
-static const char *without_policy(const char *key) {
-    return strncmp(key, "policy.", strlen("policy.")) == 0 ? key + strlen("policy.") : key;
-}
-
-bool sf_is_same_key(const char *a, const char *b) {
-    return strcmp(without_policy(a), without_policy(b)) == 0;
-}
-
 typedef struct values {
     const sf_groups *groups;
     const char *key;

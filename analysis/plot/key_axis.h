@@ -12,7 +12,4 @@ double *sf_key_axis(const sf_groups *groups, const char *key, sf_figure *figure,
 // Whether it takes several values, as sf_key_axis needs.
 bool sf_key_has_spread(const sf_groups *groups, const char *key);
 
-// "slots" and "policy.slots" are one key.
-bool sf_is_same_key(const char *a, const char *b);
-
 #endif

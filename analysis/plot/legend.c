@@ -1,4 +1,3 @@
-#include "analysis/plot/key_axis.h"
 #include "analysis/plot/kinds.h"
 #include "base/text.h"
 

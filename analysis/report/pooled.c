@@ -187,3 +187,14 @@ bool sf_report_pooled(FILE *out, const sf_summary *summaries, size_t count,
     sf_groups_free(&groups);
     return ok;
 }
+
+bool sf_report_table(FILE *out, const sf_summary *summaries, size_t count, sf_error *error) {
+    if (count != 1) return sf_report_pooled(out, summaries, count, &(sf_report_layout){0}, error);
+    sf_report_heading(out, &summaries->run);
+    fputc('\n', out);
+    sf_table table = {0};
+    sf_report_models(summaries, &table);
+    if (!sf_table_print(&table, out, error)) return false;
+    sf_report_remarks(out, summaries);
+    return true;
+}

@@ -19,7 +19,7 @@ void sf_report_note_columns(sf_optional_columns *shown, const sf_summary *summar
 
 typedef struct columns {
     sf_optional_columns shown;
-    sf_time_unit latency, first_step, step;
+    sf_time_unit latency, replica_wait, first_step, step;
 } columns;
 
 static void add_model_row(sf_table *table, const char *name, const sf_job_stats *stats,
@@ -36,7 +36,8 @@ static void add_model_row(sf_table *table, const char *name, const sf_job_stats 
     sf_table_real(table, stats->slowdown, 2);
     if (shown->batch) sf_table_real(table, stats->mean_batch, 2);
     if (shown->busy) sf_table_real(table, 100 * stats->gpu_busy, 1);
-    if (shown->replica_wait) sf_table_amount(table, stats->mean_replica_wait_ns / plan->latency.ns);
+    if (shown->replica_wait)
+        sf_table_amount(table, stats->mean_replica_wait_ns / plan->replica_wait.ns);
     if (shown->steps) {
         sf_table_amount(table, stats->first_step_ns.mean / plan->first_step.ns);
         sf_table_amount(table, stats->first_step_ns.p99 / plan->first_step.ns);
@@ -61,7 +62,7 @@ static void add_model_columns(sf_table *table, const columns *plan) {
     sf_table_column(table, "slowdown", SF_RIGHT);
     sf_table_columns(table, shown->batch, SF_HEADINGS("batch"));
     sf_table_columns(table, shown->busy, SF_HEADINGS("busy %"));
-    if (shown->replica_wait) sf_table_time_column(table, "replica wait", plan->latency);
+    if (shown->replica_wait) sf_table_time_column(table, "replica wait", plan->replica_wait);
     if (shown->steps) {
         sf_table_time_column(table, "first step", plan->first_step);
         sf_table_column(table, "its p99", SF_RIGHT);
@@ -75,6 +76,7 @@ static void add_model_columns(sf_table *table, const columns *plan) {
 void sf_report_models(const sf_summary *summary, sf_table *table) {
     const sf_job_stats *all = &summary->all;
     columns plan = {.latency = sf_time_unit_for(all->latency_ns.mean),
+                    .replica_wait = sf_time_unit_for(all->mean_replica_wait_ns),
                     .first_step = sf_time_unit_for(all->first_step_ns.mean),
                     .step = sf_time_unit_for(all->step_ns.mean)};
     sf_report_note_columns(&plan.shown, summary);
@@ -129,15 +131,4 @@ void sf_report_remarks(FILE *out, const sf_summary *summary) {
                 (long long)run->trimmed_jobs);
     if (!run->finished)
         fprintf(out, "partial: %s\n", run->failure ? run->failure : "running, or killed");
-}
-
-bool sf_report_table(FILE *out, const sf_summary *summaries, size_t count, sf_error *error) {
-    if (count != 1) return sf_report_pooled(out, summaries, count, &(sf_report_layout){0}, error);
-    sf_report_heading(out, &summaries->run);
-    fputc('\n', out);
-    sf_table table = {0};
-    sf_report_models(summaries, &table);
-    if (!sf_table_print(&table, out, error)) return false;
-    sf_report_remarks(out, summaries);
-    return true;
 }

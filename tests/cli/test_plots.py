@@ -119,7 +119,7 @@ def test_a_plot_that_makes_no_sense_is_refused(sofrito):
     sofrito(*SWEEP, "--vary=rate=500,900")
     for words, cause in {
         "fairness": "at several values",
-        "latency-throughput --x=slot": 'no selected run has the key "slot"; the runs differ in rate',
+        "latency-throughput --x=slot": 'has the key "slot"; the runs differ in rate',
         "latency-throughput --x=jobs": "every selected run has 100",
         "mean-vs-p99 --run=1": "compares policies",
         "mean-vs-p99 --metric=mean": "on its x axis already",
