@@ -46,11 +46,18 @@ typedef struct batch {
     double jobs, left_ns, left_sm_ns;
 } batch;
 
+// Whether the job would lead a new batch, whose size is still open.
+static bool is_forming(const sf_job *job) {
+    const sf_model_info *model = sf_model_of(job);
+    return job->batch_jobs == 0 && model->max_batch > 1 && !model->is_token_model;
+}
+
 static batch batch_of(const sf_job *job) {
     const sf_model_info *model = sf_model_of(job);
-    if (job->batch_jobs > 0 || model->max_batch == 1)
-        return (batch){fmax(1, job->batch_jobs), (double)job->remaining_ns,
-                       (double)job->remaining_sm_ns};
+    double jobs =
+        job->batch_jobs > 0 ? job->batch_jobs : fmin(model->max_batch, (double)model->open_jobs);
+    if (!is_forming(job))
+        return (batch){jobs, (double)job->remaining_ns, (double)job->remaining_sm_ns};
     const sf_profile_info *profile = sf_profile_for(model, model->waiting_jobs);
     return (batch){fmin(profile->batch_size, (double)model->waiting_jobs),
                    (double)profile->duration_ns, (double)profile->sm_ns};
@@ -68,7 +75,7 @@ static double cost(const least_work *self, const sf_job *job) {
 // as much.
 static bool waits_to_grow(const sf_job *job) {
     const sf_model_info *model = sf_model_of(job);
-    if (job->batch_jobs > 0 || model->waiting_jobs >= model->max_batch) return false;
+    if (!is_forming(job) || model->waiting_jobs >= model->max_batch) return false;
     batch own = batch_of(job);
     double full_sm_ns = (double)sf_profile_for(model, model->max_batch)->sm_ns;
     double waste_ns = own.left_sm_ns - full_sm_ns * own.jobs / model->max_batch;

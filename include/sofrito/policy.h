@@ -74,12 +74,15 @@ typedef struct sf_model_info {
     int64_t open_jobs;      // arrived, with no outcome yet
     int64_t jobs_with_work; // those of them with stages left to dispatch
     void *state;            // the policy's own: `model_state_bytes`, zeroed at the start
-    int64_t waiting_jobs;   // open jobs that are in no batch yet
+    int64_t waiting_jobs;   // open jobs that have not started
     int64_t batches;        // under way, each on a replica
     int32_t partition;      // the workload's
     int32_t max_batch;      // its largest batch size
     int32_t profile_count;  // one for each batch size, the smallest first; or for each kind of step
     const sf_profile_info *const *profiles;
+    // Its batch is formed anew for each step, from its running jobs and then its best waiting ones.
+    // Its `profiles` are shapes, which are stretched to each step's time.
+    bool is_token_model;
 } sf_model_info;
 
 // Valid from the job's arrival until its on_finish returns. Unless the workload has `estimate =
@@ -99,7 +102,7 @@ typedef struct sf_job {
     int64_t *word;           // the policy's own; 0 on arrival
     const sf_host *host;
     int64_t remaining_sm_ns; // like remaining_ns, it is that of the job's whole batch
-    int32_t batch_jobs;      // left in its batch, itself included; 0 until its first dispatch
+    int32_t batch_jobs;      // left in its batch, itself included; 0 while it is in none
 } sf_job;
 
 // Valid until the hook that obtained it returns. on_dispatch and on_completion are called for every

@@ -30,57 +30,69 @@ static bool add_record(model_record *model) {
     return batch->payloads;
 }
 
-static void join(sf_dispatcher *dispatcher, batch_record *batch, job_record *job) {
-    model_record *model = &dispatcher->models[batch->model];
-    TAILQ_REMOVE(&model->waiting, job, link);
-    TAILQ_INSERT_TAIL(&model->started, job, link);
-    model->view.waiting_jobs--;
-    job->batch = batch;
-    job->row = batch->row_count++;
-    job->replica_wait_ns += model->shortage_ns;
-    batch->rows[job->row] = (batch_row){job};
-    batch->payloads[job->row] = job->payload;
-    batch->open_jobs++;
-    batch->jobs_with_work++;
-    sf_job_queues_update(&dispatcher->queues, &job->queued, SF_NOT_ELIGIBLE, false);
-}
-
-bool sf_batch_form(sf_dispatcher *dispatcher, job_record *leader, sf_position position) {
-    model_record *model = &dispatcher->models[leader->view.model];
+batch_record *sf_batch_open(sf_dispatcher *dispatcher, int32_t index) {
+    model_record *model = &dispatcher->models[index];
     int32_t replica;
     if (!sf_numbers_take(&model->replicas, &replica) ||
         ((size_t)replica == model->batch_count && !add_record(model)))
-        return false;
+        return NULL;
     sf_replica_shortage_ns(model, dispatcher->host.now_ns);
     model->view.batches++;
     batch_record *batch = model->batches[replica];
     *batch = (batch_record){
         .id = dispatcher->next_batch++,
-        .first_job = leader->view.id,
-        .model = leader->view.model,
+        .model = index,
         .replica = replica,
-        .position = position,
-        .leader = leader,
         .start_ns = dispatcher->host.now_ns,
         .first_step_ns = SF_ABSENT,
         .payloads = batch->payloads,
     };
+    return batch;
+}
+
+batch_row *sf_batch_join(sf_dispatcher *dispatcher, batch_record *batch, job_record *job) {
+    model_record *model = &dispatcher->models[batch->model];
+    if (!job->started) {
+        job->started = true;
+        job->replica_wait_ns += model->shortage_ns;
+        TAILQ_REMOVE(&model->waiting, job, link);
+        TAILQ_INSERT_TAIL(&model->started, job, link);
+        model->view.waiting_jobs--;
+    }
+    if (!batch->leader) {
+        batch->leader = job;
+        batch->first_job = job->view.id;
+    }
+    job->batch = batch;
+    job->row = batch->row_count++;
+    batch->rows[job->row] = (batch_row){job};
+    batch->payloads[job->row] = job->payload;
+    batch->open_jobs++;
+    batch->jobs_with_work++;
+    sf_heap_place(NULL, &job->queued.in_queue, 0, 0);
+    return &batch->rows[job->row];
+}
+
+batch_record *sf_batch_form(sf_dispatcher *dispatcher, job_record *leader, sf_position position) {
+    batch_record *batch = sf_batch_open(dispatcher, leader->view.model);
+    if (!batch) return NULL;
+    batch->position = position;
     // A job that brings its own steps shares them with no other.
     int64_t size = leader->phases ? 1 : dispatcher->programs[position.program].batch_size;
-    size = sf_min(size, model->view.waiting_jobs);
-    join(dispatcher, batch, leader);
+    size = sf_min(size, dispatcher->models[batch->model].view.waiting_jobs);
+    sf_batch_join(dispatcher, batch, leader);
     while (batch->row_count < size)
-        join(dispatcher, batch,
-             SF_OWNER(sf_job_queues_best_unbatched(&dispatcher->queues, batch->model), job_record,
-                      queued));
-    return true;
+        sf_batch_join(dispatcher, batch,
+                      SF_OWNER(sf_job_queues_best_unbatched(&dispatcher->queues, batch->model),
+                               job_record, queued));
+    return batch;
 }
 
 void sf_batch_leave(sf_dispatcher *dispatcher, job_record *job) {
     batch_record *batch = job->batch;
     model_record *model = &dispatcher->models[batch->model];
-    TAILQ_REMOVE(&model->started, job, link);
     batch->rows[job->row].job = NULL;
+    job->batch = NULL;
     if (--batch->open_jobs > 0) return;
     sf_replica_shortage_ns(model, dispatcher->host.now_ns);
     model->view.batches--;

@@ -74,20 +74,30 @@ static int32_t stream_group_of(const sf_dispatcher *dispatcher, const sf_order *
            (int32_t)sf_clamp(order->stream_priority, 0, dispatcher->priorities - 1);
 }
 
+static int32_t choose_cut(const sf_dispatcher *dispatcher, const sf_position *position,
+                          sf_action action) {
+    const sf_cutting *cutting = &dispatcher->cuttings[position->program];
+    bool whole = action == SF_DISPATCH_WHOLE && position->cut == 0;
+    return whole && cutting->cut_count > cutting->grains ? cutting->grains : position->cut;
+}
+
 // Launches the job's next slice, unless the gate is shut.
 static bool dispatch(sf_dispatcher *dispatcher, const sf_order *order, bool *acted,
                      sf_error *error) {
     job_record *job = job_of(order->job);
     sf_position position = job->batch ? job->batch->position
                                       : sf_batch_first_position(dispatcher, job, order->batch_size);
-    const sf_cutting *cutting = &dispatcher->cuttings[position.program];
-    bool whole = order->action == SF_DISPATCH_WHOLE && position.cut == 0 &&
-                 cutting->cut_count > cutting->grains;
-    int32_t cut = whole ? cutting->grains : position.cut;
-    *acted = sf_gate_admits(dispatcher, &cutting->estimates[cut].demand);
+    const sf_cut_estimate *estimates = dispatcher->cuttings[position.program].estimates;
+    *acted = sf_gate_admits(dispatcher,
+                            &estimates[choose_cut(dispatcher, &position, order->action)].demand);
     if (!*acted) return true;
-    if (!job->batch && !sf_batch_form(dispatcher, job, position)) return sf_no_memory(error);
-    return sf_slice_launch(dispatcher, job->batch, cut, stream_group_of(dispatcher, order), error);
+    batch_record *batch = job->batch      ? job->batch
+                          : job->sequence ? sf_token_batch_form(dispatcher, job->view.model)
+                                          : sf_batch_form(dispatcher, job, position);
+    if (!batch) return sf_no_memory(error);
+    return sf_slice_launch(dispatcher, batch,
+                           choose_cut(dispatcher, &batch->position, order->action),
+                           stream_group_of(dispatcher, order), error);
 }
 
 static void hold(sf_dispatcher *dispatcher, batch_record *batch, bool held) {
@@ -195,6 +205,7 @@ bool sf_dispatcher_finish(sf_dispatcher *dispatcher, const sf_warnings *warnings
     beat(dispatcher, false);
     bool ok = backend->ops->finish(backend, warnings, error);
     dispatcher->host.slices_in_flight = 0;
+    sf_token_models_warn(dispatcher, warnings);
     sf_error later;
     for (int32_t model = 0; model < dispatcher->host.model_count; model++)
         for (job_record *job; (job = first_open_job(dispatcher, model));)

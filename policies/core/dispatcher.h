@@ -48,7 +48,8 @@ bool sf_dispatcher_start(sf_dispatcher *dispatcher, sf_event_sink sink, sf_finis
                          sf_error *error);
 
 // Queues a job. Jobs are numbered from 0 as they come. `payload` goes to the backend, and
-// `cookie` comes back to the hook; either may be NULL. SF_ERROR_INPUT refuses only this job.
+// `cookie` comes back to the hook; either may be NULL. SF_ERROR_INPUT refuses only this job. A job
+// that can never fit in its model's KV pool is rejected, and the hook is told before this returns.
 bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, void *payload,
                           void *cookie, sf_error *error);
 

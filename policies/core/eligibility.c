@@ -12,7 +12,8 @@ static sf_need need_of(const job_record *job, const model_record *model) {
     const batch_record *batch = job->batch;
     if (!job->has_work || follows(job)) return SF_NOT_ELIGIBLE;
     if (!batch) return SF_NEEDS_REPLICA;
-    if (batch->held || batch->slices_in_flight >= model->depth) return SF_NOT_ELIGIBLE;
+    if (batch->launched || batch->held || batch->slices_in_flight >= model->depth)
+        return SF_NOT_ELIGIBLE;
     if (batch->slices_in_flight == 0) return SF_NEEDS_SLOT;
     return batch->position.step - batch->steps_finished < MOST_STEPS_IN_FLIGHT ? SF_NEEDS_NOTHING
                                                                                : SF_NOT_ELIGIBLE;

@@ -39,8 +39,8 @@ static const sf_slice *next_slice(const sf_job *view) {
     dispatcher->peeked = sf_position_slice(dispatcher, &position, position.cut, job);
     dispatcher->peeked.batch_jobs =
         job->batch ? view->batch_jobs
-                   : (int32_t)sf_min(dispatcher->programs[position.program].batch_size,
-                                     sf_model_of(view)->waiting_jobs);
+                   : (int32_t)sf_clamp(sf_model_of(view)->waiting_jobs, 1,
+                                       dispatcher->programs[position.program].batch_size);
     return &dispatcher->peeked;
 }
 
@@ -56,7 +56,7 @@ static const sf_stage_info *coming_stage(const sf_job *view, int64_t ahead) {
 
 static const sf_job *next_waiting(const sf_host *host, int32_t model, const sf_job *after) {
     sf_dispatcher *dispatcher = dispatcher_of(host);
-    if (!check_model(dispatcher, model, 0) || (after && job_of(after)->batch)) return NULL;
+    if (!check_model(dispatcher, model, 0) || (after && job_of(after)->started)) return NULL;
     const job_record *job =
         after ? TAILQ_NEXT(job_of(after), link) : TAILQ_FIRST(&dispatcher->models[model].waiting);
     return job ? &job->view : NULL;

@@ -32,46 +32,8 @@ static job_record *new_job(sf_dispatcher *dispatcher, const sf_arrival *arrival)
 }
 
 static void retire(sf_dispatcher *dispatcher, job_record *job) {
-    free(job->phases);
-    job->phases = NULL;
+    free_steps(job);
     TAILQ_INSERT_HEAD(&dispatcher->spare_jobs, job, link);
-}
-
-bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, void *payload,
-                          void *cookie, sf_error *error) {
-    sf_host *host = &dispatcher->host;
-    if (arrival->model < 0 || arrival->model >= host->model_count || arrival->arrival_ns < 0)
-        return sf_fail(error, "a job has no model, or arrives before the run");
-    model_record *model = &dispatcher->models[arrival->model];
-    if (!sf_job_queues_reserve(&dispatcher->queues, arrival->model, model->view.open_jobs + 1,
-                               model->view.replicas,
-                               sf_min(host->open_jobs + 1, dispatcher->limits.slots)))
-        return sf_no_memory(error);
-    job_record *job = new_job(dispatcher, arrival);
-    if (!job) return sf_no_memory(error);
-    if (!sf_position_plan(dispatcher, job, arrival, error)) {
-        retire(dispatcher, job);
-        return false;
-    }
-
-    sf_position start = sf_position_start(dispatcher, job, 0);
-    job->view.remaining_ns = start.remaining_ns;
-    job->view.remaining_sm_ns = start.remaining_sm_ns;
-    job->payload = payload;
-    job->cookie = cookie;
-    job->replica_wait_ns = -sf_replica_shortage_ns(model, host->now_ns);
-    beat(dispatcher, true);
-    dispatcher->next_job++;
-    dispatcher->idle_wakes = 0;
-    TAILQ_INSERT_TAIL(&model->waiting, job, link);
-    host->open_jobs++;
-    model->view.open_jobs++;
-    model->view.waiting_jobs++;
-    if (model->view.jobs_with_work++ == 0) host->models_with_work++;
-    if (dispatcher->policy.on_arrival)
-        dispatcher->policy.on_arrival(dispatcher->policy_state, &job->view);
-    sf_job_rerank(dispatcher, job);
-    return true;
 }
 
 // The row of a job that ends now, without having started.
@@ -91,14 +53,82 @@ static sf_job_row row_of(const sf_dispatcher *dispatcher, const sf_job *job, sf_
     };
 }
 
-bool sf_dispatcher_reject(sf_dispatcher *dispatcher, const sf_arrival *arrival, sf_error *error) {
+static sf_event rejection_of(sf_dispatcher *dispatcher, const sf_arrival *arrival) {
     sf_job job = {.model = arrival->model,
                   .id = dispatcher->next_job++,
                   .arrival_ns = arrival->arrival_ns,
                   .deadline_ns = deadline_of(dispatcher, arrival)};
-    sf_event event = {.kind = SF_EVENT_JOB,
+    return (sf_event){.kind = SF_EVENT_JOB,
                       .job = row_of(dispatcher, &job, SF_OUTCOME_REJECTED, arrival->source_row)};
+}
+
+bool sf_dispatcher_reject(sf_dispatcher *dispatcher, const sf_arrival *arrival, sf_error *error) {
+    sf_event event = rejection_of(dispatcher, arrival);
     return dispatcher->sink.put(dispatcher->sink.context, &event, error);
+}
+
+// Gives a new job its steps or its tokens, and its first estimate.
+static bool plan(sf_dispatcher *dispatcher, job_record *job, const sf_arrival *arrival,
+                 sf_error *error) {
+    const sf_sequences *sequences = dispatcher->models[arrival->model].sequences;
+    if (sequences) {
+        if (!(job->sequence = malloc(sizeof *job->sequence))) return sf_no_memory(error);
+        *job->sequence = sf_sequence_of(sequences->model, arrival->tokens, &job->queued);
+        sf_token_job_estimate(dispatcher, job);
+        return true;
+    }
+    if (!sf_position_plan(dispatcher, job, arrival, error)) return false;
+    sf_position start = sf_position_start(dispatcher, job, 0);
+    job->view.remaining_ns = start.remaining_ns;
+    job->view.remaining_sm_ns = start.remaining_sm_ns;
+    return true;
+}
+
+// The policy never hears of a job that no KV pool of this size could hold.
+static bool turn_away(sf_dispatcher *dispatcher, job_record *job, const sf_arrival *arrival,
+                      void *cookie, sf_error *error) {
+    sf_event event = rejection_of(dispatcher, arrival);
+    event.job.prompt_tokens = job->sequence->asked.prompt;
+    retire(dispatcher, job);
+    if (dispatcher->hook.finished)
+        dispatcher->hook.finished(dispatcher->hook.context, &event.job, cookie);
+    return dispatcher->sink.put(dispatcher->sink.context, &event, error);
+}
+
+bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, void *payload,
+                          void *cookie, sf_error *error) {
+    sf_host *host = &dispatcher->host;
+    if (arrival->model < 0 || arrival->model >= host->model_count || arrival->arrival_ns < 0)
+        return sf_fail(error, "a job has no model, or arrives before the run");
+    model_record *model = &dispatcher->models[arrival->model];
+    if (!sf_job_queues_reserve(&dispatcher->queues, arrival->model, model->view.open_jobs + 1,
+                               model->view.replicas,
+                               sf_min(host->open_jobs + 1, dispatcher->limits.slots)))
+        return sf_no_memory(error);
+    job_record *job = new_job(dispatcher, arrival);
+    if (!job) return sf_no_memory(error);
+    if (!plan(dispatcher, job, arrival, error)) {
+        retire(dispatcher, job);
+        return false;
+    }
+    if (job->sequence && !sf_sequence_can_fit(model->sequences, job->sequence))
+        return turn_away(dispatcher, job, arrival, cookie, error);
+
+    job->payload = payload;
+    job->cookie = cookie;
+    job->replica_wait_ns = -sf_replica_shortage_ns(model, host->now_ns);
+    beat(dispatcher, true);
+    dispatcher->next_job++;
+    dispatcher->idle_wakes = 0;
+    TAILQ_INSERT_TAIL(&model->waiting, job, link);
+    host->open_jobs++;
+    model->view.open_jobs++;
+    model->view.waiting_jobs++;
+    if (model->view.jobs_with_work++ == 0) host->models_with_work++;
+    if (dispatcher->policy.on_arrival)
+        dispatcher->policy.on_arrival(dispatcher->policy_state, &job->view);
+    sf_job_rerank(dispatcher, job);
+    return true;
 }
 
 void sf_job_end_work(sf_dispatcher *dispatcher, job_record *job) {
@@ -121,21 +151,37 @@ static void note_batch(const sf_dispatcher *dispatcher, const job_record *job, s
     row->sm_ns = batch->rows[job->row].sm_ns;
 }
 
+// A token model has one replica by its nature, so nothing counts as a wait for one.
+static void note_sequence(const sf_sequence *sequence, sf_job_row *row) {
+    row->steps = sequence->generated;
+    row->start_ns = sequence->start_ns;
+    row->first_step_ns = sequence->first_token_ns;
+    row->replica_wait_ns = 0;
+    row->sm_ns = sequence->sm_ns;
+    row->prompt_tokens = sequence->asked.prompt;
+    row->cached_tokens = sequence->cached_tokens;
+    row->preemptions = sequence->preemptions;
+}
+
 bool sf_job_finish(sf_dispatcher *dispatcher, job_record *job, sf_outcome outcome,
                    sf_error *error) {
     model_record *model = &dispatcher->models[job->view.model];
     sf_event event = {.kind = SF_EVENT_JOB,
                       .job = row_of(dispatcher, &job->view, outcome, job->source_row)};
     sf_job_end_work(dispatcher, job);
-    if (job->batch) {
-        note_batch(dispatcher, job, &event.job);
-        sf_batch_leave(dispatcher, job);
-    } else {
+    if (!job->started) {
         job->replica_wait_ns += sf_replica_shortage_ns(model, dispatcher->host.now_ns);
-        TAILQ_REMOVE(&model->waiting, job, link);
         model->view.waiting_jobs--;
     }
     event.job.replica_wait_ns = job->replica_wait_ns;
+    if (job->sequence) {
+        note_sequence(job->sequence, &event.job);
+        sf_sequence_stop(model->sequences, job->sequence);
+    } else if (job->batch) {
+        note_batch(dispatcher, job, &event.job);
+    }
+    if (job->batch) sf_batch_leave(dispatcher, job);
+    TAILQ_REMOVE(job->started ? &model->started : &model->waiting, job, link);
     job->view.slices_in_flight = 0;
     sf_job_requeue(dispatcher, job);
     model->view.open_jobs--;
@@ -165,7 +211,7 @@ static bool abandon(sf_dispatcher *dispatcher, batch_record *batch, sf_error *er
     sf_backend *backend = dispatcher->config.backend;
     sf_job_requeue(dispatcher, batch->leader);
     return sf_batch_flush(dispatcher, batch, error) &&
-           (!backend->ops->abandon ||
+           (!backend->ops->abandon || batch->launched ||
             backend->ops->abandon(backend, batch->position.program, batch->replica, error));
 }
 

@@ -50,7 +50,7 @@ bool sf_dispatcher_check_phases(const sf_dispatcher *dispatcher, int32_t model_i
     double total_ns = 0, steps = 0;
     for (const sf_phase *phase = phases; phase < phases + count; phase++) {
         if (phase->profile < 0 || phase->profile >= model->profile_count || phase->steps < 0 ||
-            count > INT16_MAX)
+            count > INT8_MAX)
             return sf_fail(error, "a job of model \"%s\" has no such steps", model->name);
         total_ns += fmax(phase->steps, phase->expected_steps) *
                     (double)model->profiles[phase->profile]->duration_ns;
@@ -86,6 +86,23 @@ sf_position sf_position_start(const sf_dispatcher *dispatcher, const job_record 
     return position;
 }
 
+static int64_t scale(int64_t value, int64_t to, int64_t from) {
+    return value == from ? to : (int64_t)((double)value * (double)to / (double)from);
+}
+
+void sf_position_stretch(sf_position *position, int64_t step_ns) {
+    position->unstretched_ns = position->remaining_ns;
+    position->remaining_sm_ns = scale(position->remaining_sm_ns, step_ns, position->remaining_ns);
+    position->remaining_ns = step_ns;
+}
+
+// Each slice takes its part of what is left, so that they add up exactly.
+static int64_t stretched_ns(const sf_position *position, int64_t ns) {
+    return position->unstretched_ns == 0
+               ? ns
+               : scale(ns, position->remaining_ns, position->unstretched_ns);
+}
+
 sf_slice sf_position_slice(const sf_dispatcher *dispatcher, const sf_position *position,
                            int32_t cut, const job_record *job) {
     const sf_cutting *cutting = &dispatcher->cuttings[position->program];
@@ -97,11 +114,11 @@ sf_slice sf_position_slice(const sf_dispatcher *dispatcher, const sf_position *p
         .stream_priority = job->view.stream_priority,
         .job = &job->view,
         .step = position->step,
-        .duration_ns = cutting->estimates[cut].duration_ns,
+        .duration_ns = stretched_ns(position, cutting->estimates[cut].duration_ns),
         .dispatch_ns = SF_NEVER,
         .finish_ns = SF_NEVER,
         .demand = cutting->estimates[cut].demand,
-        .sm_ns = cutting->estimates[cut].sm_ns,
+        .sm_ns = stretched_ns(position, cutting->estimates[cut].sm_ns),
         .batch_jobs = job->view.batch_jobs,
         .partition = dispatcher->models[job->view.model].view.partition,
         .profile = &cutting->profile,
@@ -112,6 +129,9 @@ bool sf_position_advance(const sf_dispatcher *dispatcher, sf_position *position,
                          const sf_slice *slice) {
     position->remaining_ns -= slice->duration_ns;
     position->remaining_sm_ns -= slice->sm_ns;
+    if (position->unstretched_ns > 0)
+        position->unstretched_ns -=
+            dispatcher->cuttings[position->program].estimates[position->cut].duration_ns;
     position->cut++;
     const sf_program *program = &dispatcher->programs[position->program];
     if (slice->first_stage + slice->stages < program->profile->stage_count) return true;

@@ -20,6 +20,10 @@ typedef struct sf_queued {
     int32_t model;
 } sf_queued;
 
+static inline bool sf_queued_before(const sf_queued *a, const sf_queued *b) {
+    return a->rank != b->rank ? a->rank < b->rank : a->id < b->id;
+}
+
 typedef struct sf_model_queues sf_model_queues;
 
 typedef struct sf_job_queues {

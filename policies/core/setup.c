@@ -44,6 +44,20 @@ static int64_t mean_alone_ns(const sf_model *model, const sf_model_info *view) {
     return llround(fmin(sum_ns, 0x1p60));
 }
 
+static bool add_sequences(model_record *record, const sf_token_model *tokens, sf_error *error) {
+    if (tokens->max_jobs < 1 || tokens->max_tokens < tokens->max_jobs || tokens->kv_block < 1)
+        return sf_fail(error, "model \"%s\" has no room in its steps", record->view.name);
+    if (!(record->sequences = sf_sequences_open(tokens))) return sf_no_memory(error);
+    record->token_density = sf_density(record->view.profiles[0]);
+    record->delay_ns = 0;
+    record->view.replicas = 1;
+    record->view.is_token_model = true;
+    record->view.max_batch = (int32_t)tokens->max_jobs;
+    sf_sequence typical = sf_sequence_of(tokens, (sf_job_tokens){0}, NULL);
+    record->view.alone_ns = sf_sequence_later_ns(record->sequences, &typical);
+    return true;
+}
+
 static bool add_model(sf_dispatcher *dispatcher, int32_t index, sf_error *error) {
     const sf_model *model = &dispatcher->config.models[index];
     size_t state_bytes = dispatcher->policy.model_state_bytes;
@@ -76,7 +90,7 @@ static bool add_model(sf_dispatcher *dispatcher, int32_t index, sf_error *error)
         if (!add_program(dispatcher, index, i, error)) return false;
     record->view.max_batch = sf_batch_size(model, model->profile_count - 1);
     record->view.alone_ns = mean_alone_ns(model, &record->view);
-    return true;
+    return !model->tokens || add_sequences(record, model->tokens, error);
 }
 
 // A partition has, at each priority, a stream for every batch that can be in flight on it.
@@ -199,7 +213,7 @@ const sf_plan *sf_dispatcher_plan(const sf_dispatcher *dispatcher) {
 static void free_jobs(struct job_list *jobs) {
     for (job_record *job = TAILQ_FIRST(jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        free(job->phases);
+        free_steps(job);
         free(job);
     }
 }
@@ -212,6 +226,7 @@ static void free_model(model_record *model) {
         free(model->batches[i]);
     }
     free(model->batches);
+    sf_sequences_close(model->sequences);
     free(model->replicas.freed);
     free(model->view.state);
 }

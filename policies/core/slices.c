@@ -22,25 +22,23 @@ bool sf_gate_admits(const sf_dispatcher *dispatcher, const sf_resources *demand)
            dispatcher->host.slices_in_flight == 0 || fits(&dispatcher->host, demand);
 }
 
-// The shares add up to the whole exactly.
-static int64_t share(int64_t whole, int32_t index, int32_t count) {
-    return whole / count + (index < whole % count);
+static int64_t share(int64_t whole, int32_t count, bool first) {
+    return whole / count + (first ? whole % count : 0);
 }
 
-// What falls to the job that is `index`th among those that share the slice.
-static sf_slice share_of(const sf_slice *whole, const job_record *job, int32_t index) {
+// What falls to one of the jobs that share the slice. The first takes what does not divide.
+static sf_slice share_of(const sf_slice *whole, bool first) {
     sf_slice part = *whole;
-    part.job = &job->view;
     int32_t count = whole->batch_jobs;
     if (count == 1) return part;
-    part.kernels = (int32_t)share(whole->kernels, index, count);
-    part.duration_ns = share(whole->duration_ns, index, count);
-    part.service_ns = share(whole->service_ns, index, count);
-    part.sm_ns = share(whole->sm_ns, index, count);
-    part.demand = (sf_resources){share(whole->demand.blocks, index, count),
-                                 share(whole->demand.threads, index, count),
-                                 share(whole->demand.registers, index, count),
-                                 share(whole->demand.shared_bytes, index, count)};
+    part.kernels = (int32_t)share(whole->kernels, count, first);
+    part.duration_ns = share(whole->duration_ns, count, first);
+    part.service_ns = share(whole->service_ns, count, first);
+    part.sm_ns = share(whole->sm_ns, count, first);
+    part.demand = (sf_resources){share(whole->demand.blocks, count, first),
+                                 share(whole->demand.threads, count, first),
+                                 share(whole->demand.registers, count, first),
+                                 share(whole->demand.shared_bytes, count, first)};
     return part;
 }
 
@@ -107,7 +105,7 @@ static void tell_of_ending(const sf_dispatcher *dispatcher, const batch_record *
     }
     for (int32_t i = 0; i < batch->row_count; i++) {
         const job_record *job = batch->rows[i].job;
-        if (job && !job->dropped)
+        if (job && !job->dropped && batch->rows[i].later_ns == 0)
             dispatcher->hook.ending(dispatcher->hook.context, due_ns, job->cookie);
     }
 }
@@ -123,21 +121,23 @@ static bool may_be_quiet(const sf_dispatcher *dispatcher, const slice_record *sl
 }
 
 // Jobs move on one by one, so that the policy sees each as it would a job on its own.
-static void tell_of_dispatch(sf_dispatcher *dispatcher, const slice_record *slice, bool last) {
+static void tell_of_dispatch(sf_dispatcher *dispatcher, const slice_record *slice) {
     batch_record *batch = slice->batch;
+    sf_slice part;
     for (int32_t i = 0, sharers = 0; i < batch->row_count; i++) {
         job_record *job = batch->rows[i].job;
         if (!job || !job->has_work) continue;
-        sf_slice part = share_of(&slice->view, job, sharers++);
+        if (sharers++ < 2) part = share_of(&slice->view, sharers == 1);
+        part.job = &job->view;
         batch->rows[i].sm_ns += part.sm_ns;
         job->view.dispatched_ns += part.duration_ns;
-        job->view.remaining_ns = batch->position.remaining_ns;
-        job->view.remaining_sm_ns = batch->position.remaining_sm_ns;
-        job->view.step = batch->position.step;
+        job->view.remaining_ns = batch->position.remaining_ns + batch->rows[i].later_ns;
+        job->view.remaining_sm_ns = batch->position.remaining_sm_ns + batch->rows[i].later_sm_ns;
+        job->view.step += slice->ends_step;
         job->view.stream_priority = part.stream_priority;
         job->view.batch_jobs = part.batch_jobs;
         job->view.slices_in_flight++;
-        if (last) sf_job_end_work(dispatcher, job);
+        if (batch->launched && batch->rows[i].later_ns == 0) sf_job_end_work(dispatcher, job);
         if (dispatcher->policy.on_dispatch)
             dispatcher->policy.on_dispatch(dispatcher->policy_state, &part);
     }
@@ -151,6 +151,8 @@ bool sf_slice_launch(sf_dispatcher *dispatcher, batch_record *batch, int32_t cut
     const slice_record *slice = open_slice(dispatcher, batch, cut, &ticket);
     if (!slice) return sf_no_memory(error);
     batch->ends_quietly = may_be_quiet(dispatcher, slice);
+    bool stretched = batch->position.unstretched_ns > 0;
+    batch->launched = !sf_position_advance(dispatcher, &batch->position, &slice->view);
     sf_launch launch = {
         .ticket = ticket,
         .program = slice->program,
@@ -160,16 +162,17 @@ bool sf_slice_launch(sf_dispatcher *dispatcher, batch_record *batch, int32_t cut
         .job = batch->first_job,
         .step = slice->view.step,
         .first = slice->view.step == 0 && slice->view.first_stage == 0,
-        .last = !sf_position_advance(dispatcher, &batch->position, &slice->view),
+        .last = batch->launched,
         .quiet = batch->ends_quietly,
         .logged = slice->logged && dispatcher->config.scope.level >= SF_LOG_KERNELS,
         .payloads = batch->payloads,
         .rows = batch->row_count,
+        .duration_ns = stretched ? sf_max(slice->view.duration_ns, 1) : 0,
     };
     sf_backend *backend = dispatcher->config.backend;
     if (!backend->ops->launch(backend, &launch, error)) return false;
     if (launch.last && dispatcher->hook.ending) tell_of_ending(dispatcher, batch);
-    tell_of_dispatch(dispatcher, slice, launch.last);
+    tell_of_dispatch(dispatcher, slice);
     sf_job_rerank(dispatcher, batch->leader);
     return true;
 }
@@ -192,18 +195,31 @@ static bool log_slice(const sf_dispatcher *dispatcher, const slice_record *slice
     return dispatcher->sink.put(dispatcher->sink.context, &event, error);
 }
 
+// The job goes on in its token model's next batch.
+static void release(sf_dispatcher *dispatcher, job_record *job) {
+    sf_batch_leave(dispatcher, job);
+    job->view.batch_jobs = 0;
+}
+
 // A batch's slices complete in order, so the jobs with any in flight are those that share this one.
 static bool tell_of_completion(sf_dispatcher *dispatcher, const slice_record *slice,
                                sf_error *error) {
     batch_record *batch = slice->batch;
+    bool ended = batch->launched && batch->slices_in_flight == 0;
+    if (ended && dispatcher->models[batch->model].sequences &&
+        !sf_token_batch_end(dispatcher, batch, error))
+        return false;
+    sf_slice part;
     for (int32_t i = 0, sharers = 0; i < batch->row_count; i++) {
         job_record *job = batch->rows[i].job;
         if (!job || job->view.slices_in_flight == 0) continue;
-        sf_slice part = share_of(&slice->view, job, sharers++);
+        if (sharers++ < 2) part = share_of(&slice->view, sharers == 1);
+        part.job = &job->view;
         job->view.service_ns += part.service_ns;
         job->view.slices_in_flight--;
         if (dispatcher->policy.on_completion)
             dispatcher->policy.on_completion(dispatcher->policy_state, &part);
+        if (job->has_work && ended) release(dispatcher, job);
         if (job->has_work || job->view.slices_in_flight > 0)
             sf_job_rerank(dispatcher, job);
         else if (!sf_job_finish(dispatcher, job,

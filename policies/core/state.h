@@ -2,6 +2,7 @@
 //   position.c     a batch's way through its steps
 //   eligibility.c  which jobs the policy may choose
 //   batches.c      forms and dissolves batches
+//   token_batches.c  the same for a token model, one step at a time
 //   jobs.c         a job's way from its arrival to its outcome
 //   slices.c       launches slices, and takes in their completions
 //   dispatcher.c   decides and waits
@@ -13,9 +14,11 @@
 #include "policies/core/dispatcher.h"
 #include "policies/core/numbers.h"
 #include "policies/core/queues.h"
+#include "policies/core/sequences.h"
 #include "policies/load/spec_private.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/queue.h>
 
 // An overloaded run holds a million of these, so what only a started job needs is in its batch.
@@ -24,9 +27,11 @@ typedef struct job_record {
     sf_queued queued;
     TAILQ_ENTRY(job_record) link; // among its model's waiting or started jobs, or the spare records
 
-    struct batch_record *batch; // NULL while it waits
+    struct batch_record *batch; // NULL while it waits, and between a token model's steps
+    sf_sequence *sequence;      // NULL unless its model is a token model
     sf_phase *phases;           // the last first; NULL in a model without `steps`
-    int16_t phase_count;
+    int8_t phase_count;
+    bool started;
     bool has_work; // stages are left to dispatch
     bool dropped;
     int32_t row; // in its batch
@@ -46,11 +51,14 @@ typedef struct sf_position {
     const sf_phase *phases;
     int64_t step;
     int64_t remaining_ns, remaining_sm_ns;
+    int64_t unstretched_ns; // what the profile gives for remaining_ns; 0 if it is not stretched
 } sf_position;
 
 typedef struct batch_row {
     job_record *job; // NULL once it has its outcome
     int64_t sm_ns;   // its share so far
+    // Of its job's steps after the batch; 0 if the job ends with it.
+    int64_t later_ns, later_sm_ns;
 } batch_row;
 
 // There is one record for each replica, which its batches use in turn.
@@ -63,6 +71,7 @@ typedef struct batch_record {
     int32_t slices_in_flight;
     int32_t stream_group, stream; // while it has any; the stream counts within its group
     bool held;                    // it gets no slices until those in flight have completed
+    bool launched;                // all its slices are
     bool ends_quietly;            // the last of them is quiet
     int64_t start_ns, first_step_ns, served_until_ns, steps_finished;
 
@@ -81,6 +90,8 @@ typedef struct model_record {
     int64_t depth, delay_ns;
     sf_heap_node in_delays;
     int32_t first_program;
+    sf_sequences *sequences; // NULL unless it is a token model
+    double token_density;
 } model_record;
 
 typedef struct slice_record {
@@ -134,6 +145,14 @@ static inline job_record *job_of(const sf_job *view) {
     return SF_OWNER(view, job_record, view);
 }
 
+static inline void free_steps(job_record *job) {
+    if (job->sequence) free(job->sequence->holding.named);
+    free(job->sequence);
+    free(job->phases);
+    job->sequence = NULL;
+    job->phases = NULL;
+}
+
 // A model's open jobs: the started, then the waiting.
 static inline job_record *first_open_job(const sf_dispatcher *dispatcher, int32_t model) {
     const model_record *record = &dispatcher->models[model];
@@ -142,7 +161,7 @@ static inline job_record *first_open_job(const sf_dispatcher *dispatcher, int32_
 
 static inline job_record *next_open_job(const sf_dispatcher *dispatcher, const job_record *job) {
     job_record *next = TAILQ_NEXT(job, link);
-    return next || !job->batch ? next : TAILQ_FIRST(&dispatcher->models[job->view.model].waiting);
+    return next || !job->started ? next : TAILQ_FIRST(&dispatcher->models[job->view.model].waiting);
 }
 
 static inline void beat(sf_dispatcher *dispatcher, bool policy_may_run) {
@@ -160,6 +179,9 @@ bool sf_position_plan(const sf_dispatcher *dispatcher, job_record *job, const sf
 // Where the job begins. `profile` counts only in a model without `steps`.
 sf_position sf_position_start(const sf_dispatcher *dispatcher, const job_record *job,
                               int32_t profile);
+
+// Has the step that starts at the position take this long, whatever its profile says.
+void sf_position_stretch(sf_position *position, int64_t step_ns);
 
 // The slice that one of the cuts of the position's program would be.
 sf_slice sf_position_slice(const sf_dispatcher *dispatcher, const sf_position *position,
@@ -190,14 +212,34 @@ int64_t sf_replica_shortage_ns(model_record *model, int64_t now_ns);
 sf_position sf_batch_first_position(const sf_dispatcher *dispatcher, const job_record *job,
                                     int32_t size);
 
-// Takes a replica for a waiting job and its model's next best. False if memory runs out.
-bool sf_batch_form(sf_dispatcher *dispatcher, job_record *leader, sf_position position);
+// An empty batch on a free replica. NULL if memory runs out.
+batch_record *sf_batch_open(sf_dispatcher *dispatcher, int32_t model);
 
-// Takes a job that has its outcome out of its batch. The last one gives up the replica.
+// The first to join leads the batch.
+batch_row *sf_batch_join(sf_dispatcher *dispatcher, batch_record *batch, job_record *job);
+
+// A batch of a waiting job and its model's next best. NULL if memory runs out.
+batch_record *sf_batch_form(sf_dispatcher *dispatcher, job_record *leader, sf_position position);
+
+// The last job to leave a batch gives up its replica.
 void sf_batch_leave(sf_dispatcher *dispatcher, job_record *job);
 
 // Has the batch's quiet slices signal, since no slice follows them for now.
 bool sf_batch_flush(sf_dispatcher *dispatcher, batch_record *batch, sf_error *error);
+
+// token_batches.c
+
+// For a job that is in no batch: sets what the policy is told of its remaining time.
+void sf_token_job_estimate(const sf_dispatcher *dispatcher, job_record *job);
+
+// The model's next step. NULL if memory runs out.
+batch_record *sf_token_batch_form(sf_dispatcher *dispatcher, int32_t model);
+
+// Its last slice has completed: gives its jobs their tokens, and logs the step.
+bool sf_token_batch_end(sf_dispatcher *dispatcher, const batch_record *batch, sf_error *error);
+
+// Of steps that the cost model has no samples near.
+void sf_token_models_warn(const sf_dispatcher *dispatcher, const sf_warnings *warnings);
 
 // jobs.c
 
