@@ -145,29 +145,28 @@ def show_urgent(mix: Mix) -> None:
     verdict("the background over streams'", ratio(rates["priority"], rates["streams"]), least=0.9)
 
 
-def show_batched(mix: Mix, unbatched_peak: float) -> None:
-    started = time.monotonic()
-    mix.peak("least-work", {"jobs": 100})
-    verdict("batched light's first run, in seconds", time.monotonic() - started, most=90)
+def batched_streams(mix: Mix, load: Keys) -> Results:
+    one = load | ONE_REPLICA
+    return {
+        "streams, 1 replica": mix.runs("streams", one),
+        "streams, 2 replicas": mix.runs("streams", load),
+        "streams, 1 replica, 500 µs delay": mix.runs("streams", one | {"*.batch_delay": "500us"}),
+    }
+
+
+def show_batched(mix: Mix) -> float:
+    """Returns the peak. Runs are grouped by policy, since each builds its own slices."""
     peak = max(mix.peak("streams", keys) for keys in [{}, ONE_REPLICA])
+    loads: list[Keys] = [{"rate": round(x * peak), "jobs": round(x * peak)} for x in [0.85, 0.6]]
+    baselines = [batched_streams(mix, load) for load in loads]
+    fixed = [mix.runs("streams", load | ONE_REPLICA | CHEAPEST_FIRST) for load in loads]
     print(f"batched peak: {peak:.0f} jobs/s; least-work's is {mix.peak('least-work', {}):.0f}")
-    verdict("the batched peak over the unbatched", peak / unbatched_peak, least=2.15)
-    for part, targets in [(0.85, (0.5, 0.65)), (0.6, (0.75, 0.85))]:
-        load: Keys = {"rate": round(part * peak), "jobs": round(part * peak)}
-        one = load | ONE_REPLICA
-        baselines = {
-            "streams, 1 replica": mix.runs("streams", one),
-            "streams, 2 replicas": mix.runs("streams", load),
-            "streams, 1 replica, 500 µs delay": mix.runs(
-                "streams", one | {"*.batch_delay": "500us"}
-            ),
-        }
-        others = {
-            "streams, 1 replica, cheapest first": mix.runs("streams", one | CHEAPEST_FIRST),
-            "least-work": mix.runs("least-work", load),
-        }
-        show(f"batched light at {load['rate']} jobs/s", baselines | others)
-        judge(others["least-work"], baselines, targets)
+    for i, targets in enumerate([(0.5, 0.65), (0.75, 0.85)]):
+        ours = mix.runs("least-work", loads[i])
+        others = {"streams, 1 replica, cheapest first": fixed[i], "least-work": ours}
+        show(f"batched light at {loads[i]['rate']} jobs/s", baselines[i] | others)
+        judge(ours, baselines[i], targets)
+    return peak
 
 
 def main() -> None:
@@ -180,19 +179,22 @@ def main() -> None:
     parser.add_argument("--db", type=Path, default=Path("policies.db"), help="gains every run")
     options = parser.parse_args()
     runner = Runner(options.backend, options.device, options.db)
-    peaks = {}
-    for name in ["heavy", "light"]:
-        if name == "heavy" and options.parts == ["batched"]:
-            continue
-        mix = Mix(runner, name, options.seeds, {"jobs": 1500 if name == "heavy" else 3000})
-        peaks[name] = mix.peak("streams", {})
-        print(f"{name}'s peak under streams: {peaks[name]:.0f} jobs/s")
-        if "unbatched" in options.parts:
-            show_unbatched(mix, peaks[name])
-        if "priority" in options.parts:
-            show_raised(mix, peaks[name])
+    batched = Mix(runner, "light", options.seeds, BATCHED | {"jobs": 9000})
     if "batched" in options.parts:
-        show_batched(Mix(runner, "light", options.seeds, BATCHED | {"jobs": 9000}), peaks["light"])
+        started = time.monotonic()
+        batched.peak("least-work", {"jobs": 100})
+        verdict("seconds to batched light's first run", time.monotonic() - started, most=90)
+        batched_peak = show_batched(batched)
+    for name, jobs in [("light", 3000), ("heavy", 1500)]:
+        mix = Mix(runner, name, options.seeds, {"jobs": jobs})
+        peak = mix.peak("streams", {})
+        print(f"{name}'s peak under streams: {peak:.0f} jobs/s")
+        if name == "light" and "batched" in options.parts:
+            verdict("the batched peak over the unbatched", batched_peak / peak, least=2.15)
+        if "unbatched" in options.parts:
+            show_unbatched(mix, peak)
+        if "priority" in options.parts:
+            show_raised(mix, peak)
     if "priority" in options.parts:
         show_urgent(Mix(runner, "urgent", options.seeds, REAL_URGENT))
 

@@ -13,9 +13,9 @@ typedef struct time_slice {
 } time_slice;
 
 static const sf_option options[] = {
-    SF_OPTION(time_slice, quantum_ns, "quantum", DURATION, "2ms",
+    SF_OPTION(time_slice, quantum_ns, "quantum", DURATION, "2030us",
               "how long a model keeps the GPU while another waits", .min = 1, .max = 1e12),
-    SF_OPTION(time_slice, switch_ns, "switch", DURATION, "100us",
+    SF_OPTION(time_slice, switch_ns, "switch", DURATION, "280us",
               "how long the GPU is idle between two models", .min = 0, .max = 1e12),
     {0},
 };
