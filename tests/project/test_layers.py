@@ -1,6 +1,7 @@
 """Folders and files depend on each other in one direction only."""
 
 import re
+from itertools import combinations
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -119,3 +120,22 @@ def test_only_database_has_sql_on_the_run_database():
     # Nsight Systems exports SQLite files of its own.
     users = [path.name for path in others if "sqlite3.h" in path.read_text()]
     assert users == ["nsys_sqlite.c"]
+
+
+def test_no_two_files_call_each_other():
+    paths = [path for layer in USES for path in sources(layer) if path.suffix == ".c"]
+    code = {path: re.sub(r"//.*", "", path.read_text()) for path in paths}
+    definition = re.compile(
+        r"^(?!static|typedef)(?:\w[^(=;\n]*[ *])?(sf_\w+)\([^;{]*\{", re.MULTILINE
+    )
+    defines = {path: set(definition.findall(text)) for path, text in code.items()}
+    names = {
+        path: set(re.findall(r"\bsf_\w+", text)) - defines[path] for path, text in code.items()
+    }
+    assert "sf_database_open" in defines[ROOT / "database" / "database.c"]
+    offences = [
+        f"{a.relative_to(ROOT)} and {b.relative_to(ROOT)}"
+        for a, b in combinations(sorted(paths), 2)
+        if names[a] & defines[b] and names[b] & defines[a]
+    ]
+    assert not offences, "\n".join(offences)
