@@ -123,9 +123,9 @@ static bool decide(sf_dispatcher *dispatcher, batch_record **yielding, bool *act
             // The policy put this job before those in flight that are still eligible, so the worst
             // of them gets no slice. The others go on.
             dispatcher->slots_closed = true;
-            job_record *worst =
-                SF_OWNER(sf_job_queues_worst(&dispatcher->queues), job_record, queued);
-            if (worst->queued.in_queue.heap) hold(dispatcher, *yielding = worst->batch, true);
+            batch_record *worst =
+                SF_OWNER(sf_job_queues_worst(&dispatcher->queues), batch_record, in_slots);
+            if (worst->leader->queued.in_queue.heap) hold(dispatcher, *yielding = worst, true);
         } else if (has_slot && stream_group_of(dispatcher, &order) != job->batch->stream_group) {
             hold(dispatcher, job->batch, true);
             if (!sf_batch_flush(dispatcher, job->batch, error)) return false;

@@ -41,8 +41,10 @@ static void requeue_model(sf_dispatcher *dispatcher, model_record *model) {
 
 void sf_job_requeue(sf_dispatcher *dispatcher, job_record *job) {
     model_record *model = &dispatcher->models[job->view.model];
-    sf_job_queues_update(&dispatcher->queues, &job->queued, need_of(job, model),
-                         job->view.slices_in_flight > 0 && !follows(job));
+    batch_record *batch = job->batch;
+    sf_job_queues_update(&dispatcher->queues, &job->queued, need_of(job, model));
+    if (batch && batch->leader == job && batch->slices_in_flight > 0)
+        sf_job_queues_update_slot(&dispatcher->queues, &batch->in_slots, &job->queued);
     requeue_model(dispatcher, model);
 }
 

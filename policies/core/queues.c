@@ -48,12 +48,19 @@ static void place_model(sf_heap *heap, sf_heap_node *node, const sf_heap_entry *
         sf_heap_place(NULL, node, 0, 0);
 }
 
-void sf_job_queues_update(sf_job_queues *queues, sf_queued *job, sf_need need, bool has_slot) {
+void sf_job_queues_update(sf_job_queues *queues, sf_queued *job, sf_need need) {
     sf_model_queues *model = &queues->models[job->model];
     sf_heap_place(need == SF_NOT_ELIGIBLE ? NULL : &model->jobs[need], &job->in_queue, job->rank,
                   job->id);
-    // Complements reverse the order, and unlike negation cannot overflow.
-    sf_heap_place(has_slot ? &queues->slots : NULL, &job->in_slots, ~job->rank, ~job->id);
+}
+
+// Complements reverse the order, and unlike negation cannot overflow.
+void sf_job_queues_update_slot(sf_job_queues *queues, sf_heap_node *batch,
+                               const sf_queued *leader) {
+    if (leader)
+        sf_heap_place(&queues->slots, batch, ~leader->rank, ~leader->id);
+    else
+        sf_heap_place(NULL, batch, 0, 0);
 }
 
 void sf_job_queues_update_model(sf_job_queues *queues, int32_t model, bool may_start) {
@@ -85,8 +92,8 @@ sf_queued *sf_job_queues_best_unbatched(const sf_job_queues *queues, int32_t mod
     return best ? SF_OWNER(best->node, sf_queued, in_queue) : NULL;
 }
 
-sf_queued *sf_job_queues_worst(const sf_job_queues *queues) {
-    return SF_OWNER(queues->slots.entries->node, sf_queued, in_slots);
+sf_heap_node *sf_job_queues_worst(const sf_job_queues *queues) {
+    return queues->slots.entries->node;
 }
 
 int32_t sf_job_queues_standing(const sf_job_queues *queues, const sf_queued *job) {

@@ -93,6 +93,7 @@ static void close_slice(sf_dispatcher *dispatcher, int32_t ticket) {
     batch_record *batch = slice->batch;
     if (--batch->slices_in_flight > 0) return;
     sf_numbers_give(&dispatcher->streams[batch->stream_group], batch->stream);
+    sf_job_queues_update_slot(&dispatcher->queues, &batch->in_slots, NULL);
     batch->held = false;
     dispatcher->host.jobs_in_flight--;
 }

@@ -69,6 +69,7 @@ typedef struct batch_record {
     job_record *leader; // the job that stands for it in the queues
 
     int32_t slices_in_flight;
+    sf_heap_node in_slots;
     int32_t stream_group, stream; // while it has any; the stream counts within its group
     bool held;                    // it gets no slices until those in flight have completed
     bool launched;                // all its slices are
