@@ -22,11 +22,13 @@ static bool sets_model_keys(const char *spec) {
 static bool may_follow_spec(const sf_stored_run *run, const char *key) {
     static const char *const draw_jobs[] = {"share", "arrivals", "rate",     "sigma", "clients",
                                             "seed",  "jobs",     "duration", "steps", "match"};
-    for (int32_t i = 0; i < run->model_count; i++) {
-        size_t length = strlen(run->models[i].name);
-        if (strncmp(key, run->models[i].name, length) != 0 || key[length] != '.') continue;
+    for (const char *dot = strchr(key, '.'); dot; dot = strchr(dot + 1, '.')) {
+        char *name = strndup(key, (size_t)(dot - key));
+        bool is_model = name && sf_settings_get(&run->model_names, name);
+        free(name);
+        if (!is_model) continue;
         for (size_t k = 0; k < SF_COUNT(draw_jobs); k++)
-            if (strcmp(key + length + 1, draw_jobs[k]) == 0) return false;
+            if (strcmp(dot + 1, draw_jobs[k]) == 0) return false;
         return true;
     }
     return false;

@@ -42,11 +42,8 @@ static bool can_join(const sf_group *group, uint64_t setup, int64_t seed) {
 static bool add_models(sf_groups *groups, const sf_stored_run *run) {
     for (size_t i = 0; i < (size_t)run->model_count; i++) {
         const char *name = run->models[i].name;
-        // Most runs have the same models in the same order.
-        bool known = i < groups->model_count && strcmp(groups->models[i], name) == 0;
-        for (size_t k = 0; !known && k < groups->model_count; k++)
-            known = strcmp(groups->models[k], name) == 0;
-        if (known) continue;
+        if (sf_settings_get(&groups->model_names, name)) continue;
+        if (!sf_settings_put(&groups->model_names, name, "", &(sf_error){0})) return false;
         if (!SF_RESERVE(groups->models, groups->model_capacity, groups->model_count + 1))
             return false;
         groups->models[groups->model_count++] = name;
@@ -168,6 +165,7 @@ void sf_groups_free(sf_groups *groups) {
     for (size_t i = 0; i < groups->key_count; i++) free(groups->keys[i]);
     free(groups->keys);
     free(groups->models);
+    sf_settings_free(&groups->model_names);
     *groups = (sf_groups){0};
 }
 

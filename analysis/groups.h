@@ -19,6 +19,7 @@ typedef struct sf_groups {
     size_t key_count, key_capacity;
     const char **models; // every name, once
     size_t model_count, model_capacity;
+    sf_settings model_names; // the same as keys, to tell a new one
 } sf_groups;
 
 // Free `groups` after a failure too.

@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 const char *sf_model_option(const sf_stored_run *run, int32_t model, const char *key) {
     char *full = sf_format("%s.%s", run->models[model].name, key);
@@ -13,7 +12,6 @@ const char *sf_model_option(const sf_stored_run *run, int32_t model, const char 
 }
 
 int32_t sf_model_index(const sf_stored_run *run, const char *name) {
-    for (int32_t i = 0; i < run->model_count; i++)
-        if (strcmp(run->models[i].name, name) == 0) return i;
-    return SF_ALL_MODELS;
+    ptrdiff_t place = sf_settings_place(&run->model_names, name);
+    return place < 0 ? SF_ALL_MODELS : (int32_t)place;
 }

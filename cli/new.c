@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // Replaces each `old` in the heap string `text`. Leaves NULL there if memory runs out.
 static void replace_all(char **text, const char *old, const char *with) {
@@ -44,6 +45,20 @@ static bool write_new(const char *path, const char *text, sf_error *error) {
     return false;
 }
 
+// Some examples take their models from zoo.py, which a workload looks for beside itself.
+static bool copy_zoo(const char *workload, sf_error *error) {
+    char *path = sf_path_beside(workload, "zoo.py");
+    if (!path) return sf_no_memory(error);
+    bool ok = access(path, F_OK) == 0;
+    char *source = ok ? NULL : sf_shipped_named("examples", "zoo", ".py", error);
+    char *text = source ? sf_ini_load(source, error) : NULL;
+    if (text && (ok = write_new(path, text, error))) fprintf(stderr, "Wrote %s.\n", path);
+    free(text);
+    free(source);
+    free(path);
+    return ok;
+}
+
 static bool create(const char *kind, const char *path, sf_error *error) {
     bool is_policy = strcmp(kind, "policy") == 0;
     if (is_policy && !sf_ends_with(path, ".c"))
@@ -61,6 +76,7 @@ static bool create(const char *kind, const char *path, sf_error *error) {
     if (!text) return false;
     if (is_policy) name_policy(&text, path);
     bool ok = text ? write_new(path, text, error) : sf_no_memory(error);
+    if (ok && strstr(text, "= zoo.py:")) ok = copy_zoo(path, error);
     free(text);
     if (ok)
         fprintf(stderr, "Wrote %s. Next: sofrito run %s%s%s\n", path,

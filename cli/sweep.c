@@ -46,7 +46,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
         if (options->slurm && options->run.grid.objectives.count > 0)
             argp_error(state,
                        "--slurm gives no verdicts. Submit the sweep without --slo; after the "
-                       "merge, the same command with --slo and without --slurm judges its runs");
+                       "merge, `sofrito report --slo` judges its runs");
         break;
     default: return ARGP_ERR_UNKNOWN;
     }

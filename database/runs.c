@@ -64,6 +64,8 @@ static bool read_models(sf_database *database, sf_stored_run *run, sf_error *err
                 (sf_stored_model){sf_query_copy(&query, 0), sf_query_integer(&query, 1)};
         else
             query.ok = sf_no_memory(error);
+        query.ok =
+            query.ok && sf_settings_put(&run->model_names, sf_query_text(&query, 0), "", error);
     }
     return sf_query_close(&query);
 }
@@ -105,6 +107,7 @@ void sf_stored_run_free(sf_stored_run *run) {
     sf_settings_free(&run->notes);
     for (int32_t i = 0; i < run->model_count; i++) free(run->models[i].name);
     free(run->models);
+    sf_settings_free(&run->model_names);
     for (size_t i = 0; i < run->warning_count; i++) free(run->warnings[i]);
     free(run->warnings);
     *run = (sf_stored_run){0};

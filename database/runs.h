@@ -56,6 +56,7 @@ typedef struct sf_stored_run {
     sf_settings notes; // from sf_run_log_note
     sf_stored_model *models;
     int32_t model_count;
+    sf_settings model_names; // keys only, to find a model by its name
     char **warnings;
     size_t warning_count;
 } sf_stored_run;

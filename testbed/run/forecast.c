@@ -109,6 +109,19 @@ bool sf_forecast_add(sf_forecast *total, const sf_setup *setup, int64_t runs, sf
     return ok;
 }
 
+sf_forecast sf_forecast_profiles(const sf_setup *setup, int steps) {
+    sf_forecast total = {0};
+    for (int32_t m = 0; m < setup->workload.model_count; m++) {
+        const sf_model *model = &setup->workload.models[m];
+        for (int32_t p = 0; !model->supplied && p < model->profile_count; p++) {
+            step_cost cost = cost_of(setup, &model->profiles[p], sf_spec_grain_ns(setup->spec));
+            total.log_rows += steps * cost.rows;
+            total.log_bytes += steps * cost.bytes;
+        }
+    }
+    return total;
+}
+
 void sf_forecast_warn(const sf_forecast *forecast, const sf_run_request *request,
                       const sf_warnings *warnings) {
     if (forecast->log_bytes >= large_log_bytes)

@@ -13,6 +13,10 @@ typedef struct sf_forecast {
 // Adds `runs` runs like this one to `total`.
 bool sf_forecast_add(sf_forecast *total, const sf_setup *setup, int64_t runs, sf_error *error);
 
+// The log of so many steps through every profile, as in a recording. Real kernels log few blocks,
+// so the models that run for real are left out.
+sf_forecast sf_forecast_profiles(const sf_setup *setup, int steps);
+
 // Warns if the log would take gigabytes, or if live runs would take minutes.
 void sf_forecast_warn(const sf_forecast *forecast, const sf_run_request *request,
                       const sf_warnings *warnings);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "testbed/run/forecast.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -78,13 +79,16 @@ static sf_setup setup_for(const sf_setup *whole, sf_model *model) {
 }
 
 static bool record_model(const sf_setup *alone, sf_runtime *runtime, sf_destination destination,
-                         const atomic_bool *stop, sf_recording *recording, sf_error *error) {
+                         sf_recording *recording, sf_error *error) {
     if (!SF_RESERVE(recording->runs, recording->run_capacity, recording->run_count + 1))
         return sf_no_memory(error);
     sf_run run;
     if (!sf_run_open(&run, alone, runtime, destination, recording->warnings, error)) return false;
     recording->runs[recording->run_count] = sf_run_log_id(run.log);
-    if (!sf_run_close(&run, play(&run, alone->workload.models, stop, error), error)) return false;
+    if (!recording->control) recording->control = recording->begin();
+    if (!sf_run_close(&run, play(&run, alone->workload.models, &recording->control->stop, error),
+                      error))
+        return false;
     recording->run_count++;
     return true;
 }
@@ -92,9 +96,10 @@ static bool record_model(const sf_setup *alone, sf_runtime *runtime, sf_destinat
 static bool record_models(sf_setup *setup, sf_runtime *runtime, sf_recording *recording,
                           sf_error *error) {
     if (!sf_runtime_load(runtime, setup, error)) return false;
+    sf_forecast forecast = sf_forecast_profiles(setup, ROUNDS);
+    sf_forecast_warn(&forecast, setup->request, recording->warnings);
     char *experiment = sf_begin_experiment_at(recording->database, recording->experiment, 0, error);
     bool ok = experiment;
-    const atomic_bool *stop = &recording->begin()->stop;
     for (int32_t i = 0; ok && i < setup->workload.model_count; i++) {
         sf_model *model = &setup->workload.models[i];
         sf_setup alone = setup_for(setup, model);
@@ -102,7 +107,7 @@ static bool record_models(sf_setup *setup, sf_runtime *runtime, sf_recording *re
         ok = sf_settings_put(&setup->options, "model", model->name, error);
         alone.options = setup->options;
         ok = ok && record_model(&alone, runtime, (sf_destination){recording->database, experiment},
-                                stop, recording, error);
+                                recording, error);
     }
     free(experiment);
     return ok;

@@ -8,10 +8,11 @@
 typedef struct sf_recording {
     const char *database;
     const char *experiment;          // or NULL for the next number
-    sf_play_control *(*begin)(void); // called once the models are ready; its `stop` ends the runs
+    sf_play_control *(*begin)(void); // called once the first run is open; its `stop` ends the runs
     const sf_warnings *warnings;
     int64_t *runs; // filled with the finished runs' ids; the caller frees it
     size_t run_count, run_capacity;
+    sf_play_control *control; // what `begin` gave
 } sf_recording;
 
 // The workload's arrivals, replicas and partitions do not count.

@@ -23,6 +23,8 @@ static void decimals_keep_every_digit(void **state) {
         {"9e-2", 0, 0},
         {"0e999999999999", 0, 0},
         {"9223372036854775807", 0, INT64_MAX},
+        {"-9223372036854775808", 0, INT64_MIN},
+        {"-2.5", 0, -3},
     };
     for (size_t i = 0; i < SF_COUNT(cases); i++) {
         int64_t value = 0;

@@ -41,3 +41,13 @@ def test_the_reference_workloads_give_the_same_run_as_the_shipped_examples(sofri
         reference = sofrito.json("run", shared / "workloads" / f"{name}.ini", "--set", "jobs=50")
         shipped = sofrito.json("run", name, "--set", "jobs=50")
         assert reference["latency_us"] == shipped["latency_us"]
+
+
+def test_a_copy_of_an_example_brings_the_code_of_its_models(sofrito):
+    (sofrito.folder / "mine").mkdir()
+    sofrito("new", "text", "mine/text.ini")
+    zoo = sofrito.folder / "mine" / "zoo.py"
+    assert "def bert_b1(" in zoo.read_text()
+    zoo.write_text("# edited\n")
+    sofrito("new", "media", "mine/media.ini")
+    assert zoo.read_text() == "# edited\n"

@@ -88,7 +88,7 @@ def test_a_row_shows_the_worst_verdict_of_its_seeds(sofrito, pair):
 def test_an_objective_that_cannot_be_judged_is_refused_before_any_run(sofrito, pair):
     sweep = ("sweep", pair, "--slo=long.p99<1s")
     assert 'no model "long"' in sofrito(*sweep, "--vary=long.share=1,0", status=2).stderr
-    assert "without --slurm" in sofrito(*sweep, "--slurm=", status=2).stderr
+    assert "sofrito report --slo" in sofrito(*sweep, "--slurm=", status=2).stderr
     assert not files(sofrito, "*.db")
 
 
