@@ -1,6 +1,7 @@
 #include "analysis/baseline.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -95,8 +96,9 @@ static bool has_option(const sf_stored_run *run, const char *option) {
 }
 
 static bool fits_spec(const sf_stored_run *run, const char *spec) {
-    size_t name = strcspn(spec, ":");
-    if (strcspn(run->policy, ":") != name || memcmp(run->policy, spec, name) != 0) return false;
+    const char *wanted = sf_skip_folder(spec), *policy = sf_skip_folder(run->policy);
+    size_t name = strcspn(wanted, ":");
+    if (strcspn(policy, ":") != name || memcmp(policy, wanted, name) != 0) return false;
     for (const char *at = strchr(spec, ':'); at; at = strchr(at + 1, ','))
         if (!has_option(run, at + 1)) return false;
     return true;

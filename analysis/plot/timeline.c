@@ -91,7 +91,7 @@ static void add_boxes(const int *looks, size_t sms, int look, sf_figure *figure)
 }
 
 static bool draw_sms(const raster *image, size_t panel, sf_figure *figure, sf_error *error) {
-    int *looks = calloc(image->sm_count * CELLS, sizeof *looks);
+    int *looks = calloc(image->sm_count * CELLS + 1, sizeof *looks);
     if (!looks) return sf_no_memory(error);
     for (size_t i = 0; i < image->sm_count * CELLS; i++)
         looks[i] = look_of(&image->sms[i / CELLS][i % CELLS]);

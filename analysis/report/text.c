@@ -88,7 +88,8 @@ void sf_report_models(const sf_summary *summary, sf_table *table) {
 
 bool sf_report_has_unbatched_steps(const sf_summary *summary) {
     for (int32_t i = 0; i < summary->run.model_count; i++)
-        if (summary->models[i].step_ns.count > 0 && !(summary->models[i].mean_batch > 1))
+        if (summary->models[i].step_ns.count > 0 && !(summary->models[i].mean_batch > 1) &&
+            sf_model_option(&summary->run, i, "steps"))
             return true;
     return false;
 }

@@ -335,6 +335,7 @@ def test_a_long_legend_stays_on_the_page_and_its_entries_apart(sofrito):
     sql(database, "UPDATE run_rows SET policy = ?", "/folder/" + "p" * 100 + ".c")
     sql(database, "UPDATE run_rows SET policy = 'a/b.c' WHERE id = 1")
     sql(database, "UPDATE run_rows SET policy = 'c/b.c' WHERE id = 2")
+    change_input(database, "policy", "run = 2")
     sofrito("plot", "cdf", database, "-o", "p.svg")
     labels = {text for text in svg_texts(sofrito.folder / "p.svg") if "rate=" in text}
     assert len(labels) == 30 and "a/b.c rate=1" in labels and "folder" not in "".join(labels)
