@@ -54,7 +54,7 @@ static bool count_job(void *context, const sf_event *event, sf_error *error) {
 }
 
 static bool simulate(const sf_workload *workload, const sf_spec *spec, const sf_device *device,
-                     const sf_settings *options, totals *sum, sf_error *error) {
+                     const sf_sim_choices *options, totals *sum, sf_error *error) {
     *sum = (totals){.models = workload->models};
     double started = processor_seconds();
     sf_backend *backend = sf_sim_open(&(sf_sim_config){device, 32, options}, error);
@@ -77,8 +77,8 @@ static bool simulate(const sf_workload *workload, const sf_spec *spec, const sf_
 
 // Heap and simulator take turns, and each keeps its best round.
 static bool measure(const sf_workload *workload, const sf_spec *spec, const sf_device *device,
-                    char *vectorise, double *ratio, sf_error *error) {
-    sf_settings options = {&(sf_setting){"vectorise", vectorise}, 1};
+                    bool vectorise, double *ratio, sf_error *error) {
+    sf_sim_choices options = {.vectorise = vectorise};
     totals sum = {0};
     double heap_rate = 0, seconds = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
@@ -88,8 +88,8 @@ static bool measure(const sf_workload *workload, const sf_spec *spec, const sf_d
     }
     double block_rate = (double)sum.blocks / seconds;
     *ratio = block_rate / heap_rate;
-    printf("%-9s  %12.0f  %11.1f  %5.1f  %12.0f  %9.1fx\n", vectorise, block_rate / 1e6,
-           heap_rate / 1e6, *ratio, seconds * 1e9 / (double)sum.stages,
+    printf("%-9s  %12.0f  %11.1f  %5.1f  %12.0f  %9.1fx\n", vectorise ? "yes" : "no",
+           block_rate / 1e6, heap_rate / 1e6, *ratio, seconds * 1e9 / (double)sum.stages,
            (double)sum.end_ns / 1e9 / seconds);
     return true;
 }
@@ -103,8 +103,8 @@ int main(int argc, char **argv) {
     puts("vectorise  M blocks / s  M heap / s   ratio  ns per stage  real time");
     if (!spec || !sf_device_load("h200", &device, &error) ||
         !sf_workload_load(argc > 1 ? argv[1] : "light", NULL, &workload, NULL, &error) ||
-        !measure(&workload, spec, &device, "yes", &ratio, &error) ||
-        !measure(&workload, spec, &device, "no", &portable_ratio, &error)) {
+        !measure(&workload, spec, &device, true, &ratio, &error) ||
+        !measure(&workload, spec, &device, false, &portable_ratio, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }

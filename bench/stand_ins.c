@@ -10,13 +10,11 @@
 #include <string.h>
 
 static double simulated_us(const sf_device *device, sf_profile *profile) {
-    sf_settings options = {0};
-    must(sf_settings_parse(&options, "kernels=stand-in", &error));
-    sf_backend *sim = sf_sim_open(&(sf_sim_config){device, 32, &options}, &error);
+    sf_sim_choices choices = {.kernels = SF_SIM_STAND_INS, .vectorise = true};
+    sf_backend *sim = sf_sim_open(&(sf_sim_config){device, 32, &choices}, &error);
     must(sim);
     double us = time_jobs(sim, device, "model", profile, "fifo", 3).p50_us;
     sim->ops->close(sim);
-    sf_settings_free(&options);
     return us;
 }
 

@@ -85,14 +85,17 @@ typedef struct sf_device {
     int64_t blocks_per_s;       // 0 for no limit
     int64_t kernel_dispatch_ns; // its time for each kernel, besides the blocks'
 
-    // Each of n real kernels pays 1 - 1/n of these: a delay before each start, and a part on top of
-    // each block's time. Fit the first to real models' throughput beside copies of themselves, and
-    // the second to the latencies of a mix.
-    int64_t cold_start_ns;
-    double contention;
-    // The most that is added to the blocks of a real kernel that waited to start, and the wait that
-    // costs half of it. Fit them to a mix of models that each fill the GPU.
-    double eviction;
+    // What a real kernel is taken to be like where nothing was measured; see devices/scaling.h.
+    // Fit them to stages' times on fewer SMs.
+    int64_t kernel_overhead_ns;  // of its duration, what passes with no block on the SMs
+    double sm_part, memory_part; // of a block's time on a full GPU; the rest is its own latency
+    double short_part;           // of the blocks of a grid that fits the GPU exactly
+
+    // How real kernels slow each other; see sim/contention.h. Fit them to pairs and mixes.
+    int64_t cold_start_ns, loaded_start_ns;
+    double cache_contention, memory_contention;
+    int64_t cache_time_ns;
+    double contention, eviction;
     int64_t eviction_wait_ns;
 
     // For a copy or memset with no recorded duration: the intercept and slopes of time by size.

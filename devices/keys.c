@@ -17,6 +17,7 @@ enum { SLOWEST_DISPATCH = 1000000 };
 #define BYTES(field, name, initial, help, least, most) \
     SF_OPTION(sf_device, field, name, BYTES, initial, help, .min = (least), .max = (most))
 #define COST(name, help) SF_OPTION(sf_device, name##_ns, #name, DURATION, "0", help, .max = 1e9)
+#define PART(field, help, most) SF_OPTION(sf_device, field, #field, REAL, "0", help, .max = (most))
 
 const sf_option sf_device_keys[] = {
     COUNT(sms, NULL, "streaming multiprocessors", 1, SF_MAX_SMS),
@@ -63,11 +64,18 @@ const sf_option sf_device_keys[] = {
     COST(block_gap, "from a block's end to the next one's start in its place"),
     COUNT(blocks_per_s, "0", "that the GPU can dispatch; 0 for no limit", 0, 1e12),
     COST(kernel_dispatch, "the dispatch of a kernel, besides its blocks'"),
+    COST(kernel_overhead, "the part of a real kernel's duration in which it holds no SM"),
+    PART(sm_part, "of a real block's time, what it owes to the others on a full SM", 1),
+    PART(memory_part, "and what it owes to the others on a full GPU", 1),
+    PART(short_part, "of a grid that fits the GPU exactly, the blocks that run half as long", 0.5),
     COST(cold_start, "a real kernel's extra start-up among many streams"),
-    SF_OPTION(sf_device, contention, "contention", REAL, "0",
-              "a real block's extra time among many kernels, as a part of it", .max = 100),
-    SF_OPTION(sf_device, eviction, "eviction", REAL, "0",
-              "the same after its kernel has waited long to start", .max = 100),
+    COST(loaded_start, "the same while others use all of memory's capacity"),
+    PART(cache_contention, "the extra time of a kernel that fills the GPU, among many streams",
+         100),
+    PART(memory_contention, "that of a short, wide kernel while others use all of memory", 100),
+    COST(cache_time, "the duration of a kernel that minds half as much"),
+    PART(contention, "the extra time of a small kernel among many on the SMs", 100),
+    PART(eviction, "that of a kernel that has waited long to start", 100),
     COST(eviction_wait, "the wait that costs half of that"),
     COST(copy_start, "the fixed part of a copy's or memset's time"),
     BYTES(host_bytes_per_s, "host_bandwidth", NULL, "per second, to or from pinned memory", 1e6,
@@ -137,6 +145,8 @@ static bool check_limits(const sf_device *device, sf_error *error) {
                                    "shared_memory_per_sm");
     if (device->blocks_per_s > 0 && device->blocks_per_s < SLOWEST_DISPATCH)
         return sf_bad_input(error, "blocks_per_s must be 0, or at least %d", SLOWEST_DISPATCH);
+    if (device->sm_part + device->memory_part > 1)
+        return sf_bad_input(error, "sm_part and memory_part are parts of one time, so at most 1");
     if (device->kernel_start_ns < device->block_gap_ns)
         return sf_bad_input(error, "kernel_start includes one block_gap, so it cannot be less");
     return true;

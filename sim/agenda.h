@@ -18,9 +18,8 @@ enum { SF_AGENDA_SOON = 64 };
 typedef enum sf_timer_kind {
     SF_TIMER_STAGE_READY, // of a slice
     SF_TIMER_STAGE_END,   // of a slice
-    SF_TIMER_SIGNAL,      // of a slice with no stages
-    SF_TIMER_BATCH_END,
-    SF_TIMER_DISPATCH_END,
+    SF_TIMER_SLICE_END,   // of one that coasts, or has no stages
+    SF_TIMER_GROUP_END,
 } sf_timer_kind;
 
 // Part of whatever waits for an event.

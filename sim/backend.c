@@ -38,12 +38,18 @@ static simulator *own(sf_backend *backend) {
 
 static bool prepare_program(simulator *sim, int32_t index, sf_error *error) {
     const sf_program *program = &sim->plan->programs[index];
+    sf_sim_stage *stages = &sim->stages[sim->first_stages[index]];
+    int64_t offset_ns = 0;
     for (int32_t i = 0; i < program->profile->stage_count; i++) {
         const sf_stage *stage = &program->profile->stages[i];
         if (!sf_device_check_stage(sim->device, stage, error))
             return sf_bad_input(error, "model \"%s\" %s", program->model_name, error->message);
-        sim->stages[sim->first_stages[index] + (size_t)i] =
-            sf_sim_stage_of(sim->device, stage, sim->options.kernels == SF_SIM_STAND_INS);
+        stages[i] = sf_sim_stage_of(sim->device, stage, sim->options.kernels == SF_SIM_STAND_INS);
+        stages[i].offset_ns = offset_ns;
+        offset_ns += stages[i].alone_ns + sim->device->graph_gap_ns;
+        if (offset_ns >= SF_LATEST_NS)
+            return sf_bad_input(error, "model \"%s\" takes over a century; check its units",
+                                program->model_name);
     }
     return true;
 }
@@ -103,12 +109,14 @@ static bool launch(sf_backend *backend, const sf_launch *slice, sf_error *error)
     spend(sim, cut.stages > 1 ? device->graph_launch_ns
                : quiet        ? device->quiet_launch_ns
                               : device->launch_ns);
+    const sf_stream_group *group = sf_plan_group_of(plan, slice->stream);
     sf_sim_launch launched = {
         .stages = stages,
         .stage_count = cut.stages,
         .stream = slice->stream,
-        .priority = (int32_t)sf_min(sf_plan_group_of(plan, slice->stream)->priority,
-                                    device->stream_priorities - 1),
+        .priority = (int32_t)sf_min(group->priority, device->stream_priorities - 1),
+        .partition = group->partition > 0 ? &plan->partitions[group->partition - 1] : NULL,
+        .duration_ns = sf_min(slice->duration_ns, SF_LATEST_NS),
         .arrival_ns = sim->now_ns + device->launch_latency_ns,
         .quiet = quiet,
         .withheld = slice->quiet,
@@ -166,21 +174,6 @@ static void close_backend(sf_backend *backend) {
     free(sim);
 }
 
-static bool read_options(const sf_settings *values, sf_sim_choices *result, sf_error *error) {
-    if (!sf_options_reset(sf_sim_options, result, error)) return false;
-    for (size_t i = 0; values && i < values->count; i++) {
-        const sf_setting *setting = &values->items[i];
-        const sf_option *option = sf_option_find(sf_sim_options, setting->key);
-        if (option && sf_option_set(option, result, setting->value, error)) continue;
-        if (option) return sf_bad_input(error, "sim.%s", error->message);
-        sf_suggestion suggestion = {.typed = setting->key};
-        sf_options_suggest(sf_sim_options, &suggestion);
-        return sf_bad_input(error, "the simulator has no option \"%.200s\"%s", setting->key,
-                            suggestion.text);
-    }
-    return true;
-}
-
 sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error) {
     static const sf_backend_ops ops = {prepare,         start,  now_ns,        launch,
                                        wait_for_slices, finish, close_backend, flush};
@@ -194,10 +187,8 @@ sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error) {
         sf_bad_input(error, "connections: %d is too small; the least is 1", config->connections);
         return NULL;
     }
-    if (config->choices)
-        settled.options = *config->choices;
-    else if (!read_options(config->options, &settled.options, error))
-        return NULL;
+    if (!sf_options_reset(sf_sim_options, &settled.options, error)) return NULL;
+    if (config->choices) settled.options = *config->choices;
     simulator *sim = malloc(sizeof *sim);
     if (!sim) {
         sf_no_memory(error);

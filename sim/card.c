@@ -2,7 +2,7 @@
 #include "sim/card.h"
 
 #include "sim/blocks.h"
-#include "sim/contention.h"
+#include "sim/coast.h"
 #include "sim/queues.h"
 
 #include <stdlib.h>
@@ -17,6 +17,7 @@ struct sf_card {
     sf_agenda agenda;
     sf_queues queues;
     sf_slab slices;
+    sf_coast coast;
     sf_slice_list completed;
     int64_t engine_free_ns[COPY_DIRECTIONS];
     int64_t now_ns;
@@ -56,25 +57,94 @@ static bool set_timer(sf_card *card, sf_sim_slice *slice, sf_timer_kind kind, in
     return sf_agenda_add(&card->agenda, time_ns, &slice->timer, error);
 }
 
+// Only those in its own queue can be handed on before it ends.
+static bool others_wait(const sf_card *card, const sf_sim_slice *slice) {
+    const sf_stream *stream = &card->queues.streams[slice->launch.stream];
+    return stream->queue->slices > stream->slices;
+}
+
+static bool may_coast(const sf_card *card, const sf_sim_slice *slice) {
+    return card->queues.busy_streams == 1 && !others_wait(card, slice) && !card->coast.slice &&
+           !slice->launch.partition && !slice->launch.logs_blocks && card->jitter.spread == 0;
+}
+
 static bool begin_stage(sf_card *card, sf_sim_slice *slice, int64_t begin_ns, sf_error *error) {
-    begin_ns += sf_cold_start_ns(card->device, slice->stage, card->queues.busy_streams);
-    return set_timer(card, slice, SF_TIMER_STAGE_READY, begin_ns + slice->stage->timing.startup_ns,
-                     error);
+    if (may_coast(card, slice)) {
+        card->coast = (sf_coast){slice, begin_ns};
+        return set_timer(card, slice, SF_TIMER_SLICE_END,
+                         sf_coast_end_ns(&card->coast, sf_last_stage(slice)), error);
+    }
+    slice->start_ns = begin_ns + sf_start_delay_ns(card->device, slice->stage, &card->blocks.crowd);
+    int64_t startup_ns = sf_stretched_ns(slice, slice->stage->scaling.timing.startup_ns);
+    return set_timer(card, slice, SF_TIMER_STAGE_READY, slice->start_ns + startup_ns, error);
 }
 
 static bool drain(sf_card *card, sf_hardware_queue *queue, sf_error *error) {
-    for (sf_sim_slice *slice; (slice = sf_queues_next(&card->queues, queue));)
+    for (;;) {
+        sf_sim_slice *slice = sf_queues_next(&card->queues, queue);
+        card->blocks.crowd.cache_taken = sf_others_part(sf_max(card->queues.busy_streams, 1));
+        if (!slice) return true;
         if (!(slice->launch.stage_count > 0
                   ? begin_stage(card, slice, queue->clock_ns, error)
-                  : set_timer(card, slice, SF_TIMER_SIGNAL, queue->clock_ns, error)))
+                  : set_timer(card, slice, SF_TIMER_SLICE_END, queue->clock_ns, error)))
+            return false;
+    }
+}
+
+static bool log_stage(sf_card *card, const sf_sim_slice *slice, const sf_sim_stage *stage,
+                      int64_t start_ns, int64_t end_ns, sf_error *error) {
+    sf_event event = {
+        .kind = SF_EVENT_KERNEL,
+        .kernel = {.job = slice->launch.job,
+                   .step = slice->launch.step,
+                   .stage = slice->launch.first_stage + (int32_t)(stage - slice->launch.stages),
+                   .start_ns = start_ns,
+                   .end_ns = end_ns},
+    };
+    return card->sink.put(card->sink.context, &event, error);
+}
+
+static bool log_coasted(sf_card *card, const sf_sim_stage *until, sf_error *error) {
+    const sf_coast *coast = &card->coast;
+    const sf_sim_slice *slice = coast->slice;
+    for (const sf_sim_stage *stage = slice->stage; slice->launch.logs_kernels && stage < until;
+         stage++)
+        if (!log_stage(card, slice, stage, sf_coast_begin_ns(coast, stage),
+                       sf_coast_end_ns(coast, stage), error))
             return false;
     return true;
 }
 
+// Takes up the coasting slice from the stage that it has reached, and brings that to the present.
+// Its timer is the only one, and it cannot coast again while `coast` is set.
+static bool stop_coasting(sf_card *card, sf_error *error) {
+    sf_sim_slice *slice = card->coast.slice;
+    const sf_sim_stage *stage = sf_coast_reached(&card->coast, card->until_ns);
+    int64_t begin_ns = sf_coast_begin_ns(&card->coast, stage);
+    sf_agenda_pop(&card->agenda);
+    if (!log_coasted(card, stage, error)) return false;
+    slice->stage = stage;
+    bool ok = begin_stage(card, slice, begin_ns, error) &&
+              sf_card_run(card, card->until_ns, card->until_ns, error);
+    card->coast.slice = NULL;
+    return ok;
+}
+
+static double stretch_of(const sf_sim_slice *slice) {
+    if (slice->launch.duration_ns == 0) return 1;
+    const sf_sim_stage *last = sf_last_stage(slice);
+    int64_t alone_ns = last->offset_ns + last->alone_ns - slice->launch.stages->offset_ns;
+    return (double)slice->launch.duration_ns / (double)sf_max(alone_ns, 1);
+}
+
 bool sf_card_launch(sf_card *card, const sf_sim_launch *launch, sf_error *error) {
+    const sf_sim_slice *coasting = card->coast.slice;
+    if (coasting && coasting->launch.stream != launch->stream && !stop_coasting(card, error))
+        return false;
     sf_sim_slice *slice = sf_slab_take(&card->slices);
     if (!slice) return sf_no_memory(error);
-    *slice = (sf_sim_slice){.launch = *launch, .stage = launch->stages, .pace = 1};
+    *slice = (sf_sim_slice){.launch = *launch, .stage = launch->stages};
+    slice->pace = slice->stretch = stretch_of(slice);
     return drain(card, sf_queues_add(&card->queues, slice), error);
 }
 
@@ -87,19 +157,6 @@ int32_t sf_card_take(sf_card *card) {
     int32_t ticket = slice->launch.ticket;
     sf_slab_give(&card->slices, slice);
     return ticket;
-}
-
-static bool log_stage(sf_card *card, const sf_sim_slice *slice, sf_error *error) {
-    if (!slice->launch.logs_kernels) return true;
-    sf_event event = {
-        .kind = SF_EVENT_KERNEL,
-        .kernel = {.job = slice->launch.job,
-                   .step = slice->launch.step,
-                   .stage = sf_stage_number(slice),
-                   .start_ns = slice->start_ns,
-                   .end_ns = card->now_ns},
-    };
-    return card->sink.put(card->sink.context, &event, error);
 }
 
 static void report(sf_card *card, sf_slice_list *ended) {
@@ -123,11 +180,22 @@ static bool end_slice(sf_card *card, sf_sim_slice *slice, sf_error *error) {
     return drain(card, queue, error);
 }
 
+static bool end_coast(sf_card *card, sf_sim_slice *slice, sf_error *error) {
+    if (slice == card->coast.slice) {
+        if (!log_coasted(card, sf_last_stage(slice) + 1, error)) return false;
+        card->coast.slice = NULL;
+    }
+    return end_slice(card, slice, error);
+}
+
 static bool end_stage(sf_card *card, sf_sim_slice *slice, sf_error *error) {
-    if (!log_stage(card, slice, error)) return false;
-    if (sf_at_last_stage(slice)) return end_slice(card, slice, error);
+    if (slice->launch.logs_kernels &&
+        !log_stage(card, slice, slice->stage, slice->start_ns, card->now_ns, error))
+        return false;
+    if (slice->stage == sf_last_stage(slice)) return end_slice(card, slice, error);
     slice->stage++;
-    return begin_stage(card, slice, card->now_ns + card->device->graph_gap_ns, error);
+    return begin_stage(card, slice,
+                       card->now_ns + sf_stretched_ns(slice, card->device->graph_gap_ns), error);
 }
 
 // Each direction has an engine of its own, as far as they go. A memset stays on the device.
@@ -142,49 +210,38 @@ static bool start_transfer(sf_card *card, sf_sim_slice *slice, sf_error *error) 
     return set_timer(card, slice, SF_TIMER_STAGE_END, *free_ns, error);
 }
 
-// A kernel that has the SMs to itself until it ends takes its time alone, and needs no placing.
-static bool runs_alone(const sf_card *card, const sf_sim_slice *slice, int64_t end_ns) {
-    return card->blocks.resident == 0 && end_ns < sf_agenda_next_ns(&card->agenda) &&
-           end_ns <= card->until_ns && slice->pace == 1 && !slice->launch.logs_blocks &&
-           !slice->stage->dispatched_early;
-}
-
 static bool start_stage(sf_card *card, sf_sim_slice *slice, sf_error *error) {
-    const sf_sim_stage *stage = slice->stage;
     if (card->jitter.spread > 0)
-        slice->pace = sf_jitter_factor(&card->jitter, slice->launch.job, slice->launch.step,
-                                       sf_stage_number(slice));
-    if (stage->kind != SF_KERNEL) return start_transfer(card, slice, error);
-    slice->start_ns = card->now_ns - stage->timing.startup_ns;
-    int64_t end_ns = slice->start_ns + stage->alone_ns;
-    if (runs_alone(card, slice, end_ns)) {
-        card->now_ns = end_ns;
-        return end_stage(card, slice, error);
-    }
+        slice->pace = slice->stretch * sf_jitter_factor(&card->jitter, slice->launch.job,
+                                                        slice->launch.step, sf_stage_number(slice));
+    if (slice->stage->kind != SF_KERNEL) return start_transfer(card, slice, error);
+    slice->ready_ns = card->now_ns;
     sf_blocks_add(&card->blocks, slice);
     return true;
 }
 
 static bool handle(sf_card *card, sf_timer *timer, sf_error *error) {
-    if (timer->kind == SF_TIMER_BATCH_END || timer->kind == SF_TIMER_DISPATCH_END) {
+    if (timer->kind == SF_TIMER_GROUP_END) {
         sf_sim_slice *ended = sf_blocks_end(&card->blocks, timer);
         return !ended || end_stage(card, ended, error);
     }
     sf_sim_slice *slice = SF_OWNER(timer, sf_sim_slice, timer);
-    if (timer->kind == SF_TIMER_SIGNAL) return end_slice(card, slice, error);
-    return timer->kind == SF_TIMER_STAGE_READY ? start_stage(card, slice, error)
-                                               : end_stage(card, slice, error);
+    if (timer->kind == SF_TIMER_STAGE_READY) return start_stage(card, slice, error);
+    return (timer->kind == SF_TIMER_STAGE_END ? end_stage : end_coast)(card, slice, error);
 }
 
 bool sf_card_run(sf_card *card, int64_t from_ns, int64_t until_ns, sf_error *error) {
     card->from_ns = from_ns;
     card->until_ns = sf_clamp(sf_card_seen_ns(card), from_ns, sf_min(until_ns, SF_NEVER - 1));
-    while (sf_agenda_next_ns(&card->agenda) <= card->until_ns) {
-        card->now_ns = sf_agenda_next_ns(&card->agenda);
-        if (!handle(card, sf_agenda_pop(&card->agenda), error)) return false;
-        if (sf_agenda_next_ns(&card->agenda) > card->now_ns &&
-            !sf_blocks_place(&card->blocks, card->now_ns, card->until_ns, error))
+    for (;;) {
+        int64_t event_ns = sf_agenda_next_ns(&card->agenda);
+        int64_t place_ns = sf_blocks_next_ns(&card->blocks, card->now_ns);
+        int64_t next_ns = sf_min(event_ns, place_ns);
+        if (next_ns > card->until_ns) return true;
+        card->now_ns = next_ns;
+        if (!(event_ns <= place_ns
+                  ? handle(card, sf_agenda_pop(&card->agenda), error)
+                  : sf_blocks_place(&card->blocks, next_ns, card->until_ns, error)))
             return false;
     }
-    return true;
 }

@@ -45,7 +45,6 @@ static bool prepare(replay *self, sf_error *error) {
                                 self->scenario->name, error->message);
         launches[i] =
             (launch){kernel, .stage = sf_sim_stage_of(self->device, &kernel->stage, true)};
-        launches[i].stage.dispatched_early = true;
     }
     qsort(launches, count, sizeof *launches, by_stream);
     for (size_t i = 1; i < count; i++)

@@ -2,7 +2,6 @@
 #ifndef SF_SIM_SIM_H
 #define SF_SIM_SIM_H
 
-#include "base/settings.h"
 #include "policies/core/backend.h"
 
 enum { SF_SIM_REAL_KERNELS, SF_SIM_STAND_INS };
@@ -19,9 +18,8 @@ extern const sf_option sf_sim_options[];
 typedef struct sf_sim_config {
     const sf_device *device;       // outlives the backend
     int32_t connections;           // hardware queues
-    const sf_settings *options;    // values for sf_sim_options, or NULL
+    const sf_sim_choices *choices; // NULL for the defaults
     int64_t seed;                  // of the jitter
-    const sf_sim_choices *choices; // in place of `options`; NULL for the defaults
 } sf_sim_config;
 
 sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error);

@@ -11,8 +11,7 @@ sf_sim_stage sf_sim_stage_of(const sf_device *device, const sf_stage *stage, boo
     result.blocks = stage->blocks;
     result.block_trace_ns = stage->block_trace_ns;
     result.need = sf_sms_need(device, stage);
-    int64_t room = device->sms * result.need.blocks_per_sm;
-    result.spare_part = stage->blocks < room ? 1 - (double)stage->blocks / (double)room : 0;
-    result.timing = sf_time_kernel(device, stage);
+    result.scaling = sf_scale_kernel(device, stage, stand_in);
+    result.load = (int64_t)(result.scaling.load * SF_FULL_LOAD);
     return result;
 }

@@ -61,14 +61,16 @@ static uint16_t fits(const sf_sms *sms, const sf_block_need *need, int resource,
 }
 
 // An SM's carve-out changes only while it is empty, and it takes no kernel that needs a larger one.
-static void measure_room(const sf_sms *sms, sf_block_need need, uint16_t *restrict room) {
+static void measure_room(const sf_sms *sms, sf_block_need need, const uint16_t *allowed,
+                         uint16_t *restrict room) {
     uint16_t unlimited = need.amount[SF_SHARED] == 0 ? UINT16_MAX : 0;
     for (int32_t sm = 0; sm < sms->lanes; sm++) {
         uint16_t blocks = least(
             least(fits(sms, &need, SF_SLOTS, sm), fits(sms, &need, SF_WARPS, sm)),
             least(fits(sms, &need, SF_REGISTERS, sm), fits(sms, &need, SF_SHARED, sm) | unlimited));
         if (sms->carveout[sm] < need.carveout) blocks = 0;
-        room[sm] = sms->free[SF_SLOTS][sm] == sms->all_slots ? need.blocks_per_sm : blocks;
+        if (sms->free[SF_SLOTS][sm] == sms->all_slots) blocks = need.blocks_per_sm;
+        room[sm] = blocks & allowed[sm];
     }
 }
 
@@ -84,18 +86,21 @@ static int32_t room_above(const uint16_t *room, int32_t lanes, uint16_t level) {
 }
 
 // Turns each SM's room into its part of `blocks`, which are fewer than there is room for.
-static void share_out(uint16_t *room, int32_t lanes, int32_t blocks, uint16_t most_room) {
+// Returns the room that is left on the last SM to get one.
+static int32_t share_out(uint16_t *room, int32_t lanes, int32_t blocks, uint16_t most_room) {
     uint16_t too_low = 0, level = most_room;
     while (level - too_low > 1) {
         uint16_t middle = (uint16_t)((too_low + level) / 2);
         *(room_above(room, lanes, middle) > blocks ? &too_low : &level) = middle;
     }
     int32_t left = blocks - room_above(room, lanes, level), sm = 0;
+    int32_t last_room = level - (left > 0);
     for (; left > 0; sm++) {
         left -= room[sm] >= level;
         room[sm] = above(room[sm], too_low);
     }
     for (; sm < lanes; sm++) room[sm] = above(room[sm], level);
+    return last_room;
 }
 
 static void take(sf_sms *sms, sf_block_need need, const uint16_t *restrict counts) {
@@ -108,13 +113,16 @@ static void take(sf_sms *sms, sf_block_need need, const uint16_t *restrict count
     }
 }
 
-static int32_t place(sf_sms *sms, const sf_block_need *need, int32_t wanted, uint16_t *counts) {
-    measure_room(sms, *need, counts);
+static sf_placed place(sf_sms *sms, const sf_block_need *need, int32_t wanted,
+                       const uint16_t *allowed, uint16_t *counts) {
+    measure_room(sms, *need, allowed, counts);
     int32_t room = room_above(counts, sms->lanes, 0);
-    if (room == 0) return 0;
-    if (room > wanted) share_out(counts, sms->lanes, wanted, need->blocks_per_sm);
+    sf_placed placed = {room, 0};
+    if (room == 0) return placed;
+    if (room > wanted)
+        placed = (sf_placed){wanted, share_out(counts, sms->lanes, wanted, need->blocks_per_sm)};
     take(sms, *need, counts);
-    return room < wanted ? room : wanted;
+    return placed;
 }
 
 static void release(sf_sms *sms, const sf_block_need *need, const uint16_t *restrict counts) {

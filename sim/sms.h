@@ -23,11 +23,18 @@ typedef struct sf_block_need {
 
 typedef struct sf_sms sf_sms;
 
+typedef struct sf_placed {
+    int32_t blocks;
+    int32_t room; // for more of them, on the SMs that got the last
+} sf_placed;
+
 // A set of blocks is a count for each lane, aligned as the arrays of sf_sms are.
 typedef struct sf_sms_ops {
-    // Places up to `wanted` blocks, at least 1. Each goes to the SM with the most room for it, the
-    // first of them if several tie. Returns how many it placed; if any, it fills `counts`.
-    int32_t (*place)(sf_sms *sms, const sf_block_need *need, int32_t wanted, uint16_t *counts);
+    // Places up to `wanted` blocks, at least 1, where `allowed` is UINT16_MAX and not 0. Each goes
+    // to the SM with the most room for it, the first of them if several tie. If it places any, it
+    // fills `counts`.
+    sf_placed (*place)(sf_sms *sms, const sf_block_need *need, int32_t wanted,
+                       const uint16_t *allowed, uint16_t *counts);
     void (*release)(sf_sms *sms, const sf_block_need *need, const uint16_t *counts);
 } sf_sms_ops;
 

@@ -38,7 +38,8 @@ AVX2 static inline group is_empty(const sf_sms *sms, group all_slots, int32_t sm
     return _mm256_cmpeq_epi16(load(&sms->free[SF_SLOTS][sm]), all_slots);
 }
 
-AVX2 static inline int32_t measure_room(const sf_sms *sms, sf_block_need need, uint16_t *room) {
+AVX2 static inline int32_t measure_room(const sf_sms *sms, sf_block_need need,
+                                        const uint16_t *allowed, uint16_t *room) {
     group unlimited = every(need.amount[SF_SHARED] == 0 ? -1 : 0), total = every(0);
     group all_slots = every(sms->all_slots);
     for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm += SF_LANE_GROUP) {
@@ -48,6 +49,7 @@ AVX2 static inline int32_t measure_room(const sf_sms *sms, sf_block_need need, u
                              fits(sms, &need, SF_SHARED, sm) | unlimited));
         blocks &= ~_mm256_cmpgt_epi16(every(need.carveout), load(&sms->carveout[sm]));
         blocks = _mm256_max_epu16(blocks, is_empty(sms, all_slots, sm) & every(need.blocks_per_sm));
+        blocks &= load(&allowed[sm]);
         store(&room[sm], blocks);
         total = _mm256_add_epi16(total, blocks);
     }
@@ -71,8 +73,8 @@ AVX2 static inline group running_count(group set) {
     return _mm256_add_epi16(count, _mm256_permute2x128_si256(last, last, 0x08));
 }
 
-AVX2 static inline void share_out(uint16_t *room, int32_t lanes, int32_t blocks,
-                                  int32_t most_room) {
+AVX2 static inline int32_t share_out(uint16_t *room, int32_t lanes, int32_t blocks,
+                                     int32_t most_room) {
     int32_t too_low = 0, level = most_room, left = blocks;
     while (level - too_low > 1) {
         int32_t middle = (too_low + level) / 2, over = blocks - room_above(room, lanes, middle);
@@ -80,12 +82,14 @@ AVX2 static inline void share_out(uint16_t *room, int32_t lanes, int32_t blocks,
         level = over < 0 ? level : middle;
         left = over < 0 ? left : over;
     }
+    int32_t last_room = level - (left > 0);
     for (int32_t sm = 0; sm < lanes; sm += SF_LANE_GROUP) {
         group own = load(&room[sm]), tied = _mm256_cmpgt_epi16(own, every(too_low));
         group extra = tied & ~_mm256_cmpgt_epi16(running_count(tied), every(left));
         store(&room[sm], _mm256_sub_epi16(_mm256_subs_epu16(own, every(level)), extra));
         left -= __builtin_popcount((unsigned)_mm256_movemask_epi8(tied)) / 2;
     }
+    return last_room;
 }
 
 AVX2 static inline void take(sf_sms *sms, sf_block_need need, const uint16_t *counts) {
@@ -102,13 +106,15 @@ AVX2 static inline void take(sf_sms *sms, sf_block_need need, const uint16_t *co
     }
 }
 
-AVX2 static int32_t place(sf_sms *sms, const sf_block_need *need, int32_t wanted,
-                          uint16_t *counts) {
-    int32_t room = measure_room(sms, *need, counts);
-    if (room == 0) return 0;
-    if (room > wanted) share_out(counts, sms->lanes, wanted, need->blocks_per_sm);
+AVX2 static sf_placed place(sf_sms *sms, const sf_block_need *need, int32_t wanted,
+                            const uint16_t *allowed, uint16_t *counts) {
+    int32_t room = measure_room(sms, *need, allowed, counts);
+    sf_placed placed = {room, 0};
+    if (room == 0) return placed;
+    if (room > wanted)
+        placed = (sf_placed){wanted, share_out(counts, sms->lanes, wanted, need->blocks_per_sm)};
     take(sms, *need, counts);
-    return room < wanted ? room : wanted;
+    return placed;
 }
 
 AVX2 static void release(sf_sms *sms, const sf_block_need *need, const uint16_t *counts) {

@@ -10,6 +10,7 @@ enum { SLICES = 16, STAGES = 3, MOST_BLOCKS = 600, ROUNDS = 150 };
 typedef struct random_case {
     sf_device device;
     scenario scenario;
+    sf_partition partitions[2];
     scenario_slice slices[SLICES];
     sf_stage stages[SLICES][STAGES];
     int64_t traces_ns[SLICES][STAGES][MOST_BLOCKS];
@@ -30,6 +31,8 @@ static sf_stage random_kernel(uint64_t *seed, const sf_device *device) {
         int64_t most_bytes = 232448 >> random_between(seed, 0, 10);
         kernel.shared_bytes = (int32_t)sf_max(random_between(seed, -500, most_bytes), 0);
     }
+    int64_t room = device->sms * sf_blocks_per_sm(device, &kernel);
+    if (room <= MOST_BLOCKS && random_between(seed, 0, 4) == 0) kernel.blocks = room;
     return kernel;
 }
 
@@ -49,7 +52,7 @@ static sf_stage random_stage(uint64_t *seed, const sf_device *device, int64_t *t
 
 static void make_case(random_case *made, uint64_t seed) {
     static const char *const devices[][2] = {
-        {"h200", "sms=3"},
+        {"h200", "sms=3 short_part=0.4"},
         {"ideal", "sms=5"},
         {"h200", "sms=17 resident_kernels=3 blocks_per_s=50e6"},
         {"t4", "sms=2 copy_engines=1"},
@@ -59,6 +62,11 @@ static void make_case(random_case *made, uint64_t seed) {
     };
     const char *const *chosen = devices[seed % SF_COUNT(devices)];
     made->device = changed_device(chosen[0], chosen[1]);
+    int32_t sms = (int32_t)made->device.sms, partitions = seed % 3 == 0 ? 2 : 0;
+    int32_t first = (int32_t)random_between(&seed, 1, sms - 1);
+    made->partitions[0] = (sf_partition){.sms = first};
+    made->partitions[1] =
+        (sf_partition){NULL, first, (int32_t)random_between(&seed, 1, sms - first)};
     int64_t at_ns = 0, pause_us = 40 >> random_between(&seed, 0, 6);
     for (int i = 0; i < SLICES; i++) {
         scenario_slice *slice = &made->slices[i];
@@ -66,13 +74,20 @@ static void make_case(random_case *made, uint64_t seed) {
         slice->stream = (int32_t)random_between(&seed, 0, 3);
         slice->priority = (int32_t)random_between(&seed, 0, 2);
         slice->quiet = random_between(&seed, 0, 1);
+        slice->partition = (int32_t)random_between(&seed, 0, partitions);
         slice->stages = made->stages[i];
         slice->stage_count = (int32_t)random_between(&seed, 1, STAGES);
         for (int stage = 0; stage < STAGES; stage++)
             made->stages[i][stage] = random_stage(&seed, &made->device, made->traces_ns[i][stage]);
     }
     int32_t connections = (int32_t)random_between(&seed, 1, 10);
-    made->scenario = (scenario){&made->device, made->slices, SLICES, connections, SF_LOG_BLOCKS};
+    made->scenario = (scenario){&made->device,
+                                made->slices,
+                                SLICES,
+                                connections,
+                                SF_LOG_BLOCKS,
+                                .partitions = made->partitions,
+                                .partition_count = partitions};
 }
 
 static void for_each_case(void (*check)(const scenario *played)) {
@@ -85,10 +100,10 @@ static void for_each_case(void (*check)(const scenario *played)) {
 }
 
 // Plays the scenario at that level, and compares the rows that it logs.
-static void expect_rows(scenario played, sf_log_level level, const char *option,
+static void expect_rows(scenario played, sf_log_level level, const sf_sim_choices *choices,
                         const scenario_result *expected) {
     played.level = level;
-    played.option = option;
+    played.choices = choices;
     scenario_result result = play_scenario(&played);
     assert_int_equal(result.kernel_count, expected->kernel_count);
     for (size_t i = 0; i < result.kernel_count; i++) {
@@ -102,11 +117,11 @@ static void expect_rows(scenario played, sf_log_level level, const char *option,
     free_scenario_result(&result);
 }
 
-// Without block rows, waves and whole kernels are skipped.
+// Without block rows, waves are skipped and lone slices coast.
 static void check_against_reference(const scenario *played) {
     scenario_result expected = play_reference(played);
     expect_rows(*played, SF_LOG_BLOCKS, NULL, &expected);
-    expect_rows(*played, SF_LOG_BLOCKS, "vectorise=no", &expected);
+    expect_rows(*played, SF_LOG_BLOCKS, &(sf_sim_choices){.vectorise = false}, &expected);
     expect_rows(*played, SF_LOG_KERNELS, NULL, &expected);
     free_scenario_result(&expected);
 }
@@ -118,10 +133,10 @@ static void every_path_gives_the_rows_of_the_slow_reference(void **state) {
 
 static void check_jitter_repeats(const scenario *played) {
     scenario jittery = *played;
-    jittery.option = "jitter=0.3";
+    jittery.choices = &(sf_sim_choices){.jitter = 0.3, .vectorise = true};
     scenario_result first = play_scenario(&jittery);
-    expect_rows(jittery, SF_LOG_BLOCKS, jittery.option, &first);
-    expect_rows(jittery, SF_LOG_KERNELS, jittery.option, &first);
+    expect_rows(jittery, SF_LOG_BLOCKS, jittery.choices, &first);
+    expect_rows(jittery, SF_LOG_KERNELS, jittery.choices, &first);
     free_scenario_result(&first);
 }
 
@@ -161,22 +176,27 @@ static void check_limits(const scenario *played) {
         while (first < i && (rows[first].sm != rows[i].sm || rows[first].end_ns < rows[i].start_ns))
             first++;
         check_sm(played, &rows[first], &rows[i]);
+        int32_t confined = played->slices[rows[i].job].partition;
+        const sf_partition *partition = confined ? &played->partitions[confined - 1] : NULL;
+        if (partition)
+            assert_in_range(rows[i].sm, partition->first_sm,
+                            partition->first_sm + partition->sms - 1);
     }
     free_scenario_result(&result);
 }
 
-static void no_sm_is_ever_over_a_limit(void **state) {
+static void no_block_oversteps_a_limit_or_its_partition(void **state) {
     (void)state;
     for_each_case(check_limits);
 }
 
 static void check_streams(const scenario *played) {
     scenario_result result = play_scenario(played);
-    int64_t ended_ns[3][4] = {0};
+    int64_t ended_ns[3][3][4] = {0};
     for (const sf_kernel_row *row = result.kernels; row < result.kernels + result.kernel_count;
          row++) {
         const scenario_slice *slice = &played->slices[row->job];
-        int64_t *last_ns = &ended_ns[slice->priority][slice->stream];
+        int64_t *last_ns = &ended_ns[slice->partition][slice->priority][slice->stream];
         require(row->start_ns >= *last_ns && row->start_ns >= slice->at_ns);
         require(row->end_ns >= row->start_ns && row->end_ns <= result.seen_ns[row->job]);
         *last_ns = row->end_ns;
@@ -193,6 +213,7 @@ static void check_alone(const scenario *played) {
     scenario alone = *played;
     alone.slice_count = 1;
     for (int i = 0; i < SLICES; i++, alone.slices++) {
+        if (alone.slices->partition != SF_NO_PARTITION) continue;
         scenario_result result = play_scenario(&alone);
         for (size_t at = 0; at < result.kernel_count; at++) {
             const sf_stage *stage = &alone.slices->stages[at];
@@ -220,8 +241,8 @@ static void jitter_keeps_the_mean_and_has_the_deviation_asked_for(void **state) 
     scenario_slice slice = {0, 0, 0, stages, COUNT};
     int64_t ends_ns[2];
     for (int seed = 0; seed < 2; seed++) {
-        scenario_result result =
-            play_scenario(&(scenario){&device, &slice, 1, .option = "jitter=0.4", .seed = seed});
+        scenario_result result = play_scenario(&(scenario){
+            &device, &slice, 1, .choices = &(sf_sim_choices){.jitter = 0.4}, .seed = seed});
         double squares = 0;
         for (size_t i = 0; i < COUNT; i++)
             squares += pow((double)(result.kernels[i].end_ns - result.kernels[i].start_ns - NS), 2);
@@ -238,7 +259,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_path_gives_the_rows_of_the_slow_reference),
         cmocka_unit_test(same_seed_gives_the_same_rows),
-        cmocka_unit_test(no_sm_is_ever_over_a_limit),
+        cmocka_unit_test(no_block_oversteps_a_limit_or_its_partition),
         cmocka_unit_test(stages_of_a_stream_never_overlap),
         cmocka_unit_test(stage_alone_takes_its_time_to_the_nanosecond),
         cmocka_unit_test(jitter_keeps_the_mean_and_has_the_deviation_asked_for),

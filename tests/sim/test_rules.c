@@ -161,8 +161,8 @@ static void real_kernels_slow_each_other_and_stand_ins_do_not(void **state) {
     const scenario_slice real[] = {{0, 0, 0, REAL_KERNEL(1, 100)}, {0, 1, 0, REAL_KERNEL(2, 40)}};
     EXPECT(costs, 8, real, {0, 100}, {2, 47});
     sf_device device = changed_device("ideal", costs);
-    scenario_result result =
-        play_scenario(&(scenario){&device, real, 2, .option = "kernels=stand-in"});
+    scenario_result result = play_scenario(
+        &(scenario){&device, real, 2, .choices = &(sf_sim_choices){SF_SIM_STAND_INS}});
     assert_int_equal(result.seen_ns[1], 40 * SF_US);
     free_scenario_result(&result);
     sf_device_free(&device);

@@ -1,6 +1,7 @@
 #include "tests/support/reference.h"
 
 #include "base/array.h"
+#include "devices/scaling.h"
 #include "tests/support/test.h"
 
 #include <math.h>
@@ -19,7 +20,8 @@ typedef struct slice {
     phase phase;
     due due; // the end of STARTING or COPYING; from then on, its place in line
     int32_t queue, stage;
-    bool signals;
+    sf_scaling scaling; // of that stage
+    bool signals, passed;
     int64_t arrival_ns, ready_ns, waited_ns, start_ns, end_ns, placed, ended;
 } slice;
 
@@ -35,6 +37,8 @@ typedef struct sm {
 
 typedef struct gpu {
     const sf_device *device;
+    const sf_partition *partitions;
+    bool closed[MOST_SMS]; // a kernel further up the line waits for it
     scenario_result result;
     slice slices[MOST_SLICES];
     block blocks[MOST_RESIDENT_BLOCKS];
@@ -93,13 +97,19 @@ static int64_t room(const sf_device *device, sm used, sf_footprint needs) {
     return count;
 }
 
+static bool may_use(const gpu *self, const slice *own, int32_t index) {
+    if (own->given.partition == SF_NO_PARTITION) return true;
+    const sf_partition *partition = &self->partitions[own->given.partition - 1];
+    return index >= partition->first_sm && index < partition->first_sm + partition->sms;
+}
+
 // Gives the SM, or SF_ABSENT.
-static int32_t place_block(gpu *self, sf_footprint needs) {
+static int32_t place_block(gpu *self, const slice *own, sf_footprint needs) {
     int32_t best = SF_ABSENT;
     int64_t most = 0;
     for (int32_t i = 0; i < self->device->sms; i++) {
-        int64_t own = room(self->device, self->sms[i], needs);
-        if (own > most) best = i, most = own;
+        int64_t here = room(self->device, self->sms[i], needs);
+        if (here > most && may_use(self, own, i) && !self->closed[i]) best = i, most = here;
     }
     if (best != SF_ABSENT) self->sms[best] = with_blocks(self->sms[best], needs, 1);
     return best;
@@ -115,15 +125,33 @@ static int64_t count_slices(const gpu *self, phase first, phase last) {
 }
 
 static bool same_stream(const slice *a, const slice *b) {
-    return a->given.stream == b->given.stream && a->given.priority == b->given.priority;
+    return a->given.stream == b->given.stream && a->given.priority == b->given.priority &&
+           a->given.partition == b->given.partition;
+}
+
+// Of all kernels but one, which may be NULL.
+static double memory_load(const gpu *self, const slice *left_out) {
+    int64_t load = 0;
+    for (const slice *each = self->slices; each < self->slices + self->slice_count; each++)
+        if (each != left_out)
+            load += (each->placed - each->ended) * (int64_t)(each->scaling.load * 0x1p40);
+    return (double)load / 0x1p40;
+}
+
+static double cache_taken(const gpu *self) {
+    return 1 - 1 / (double)count_slices(self, STARTING, COPYING);
 }
 
 static void begin_stage(gpu *self, slice *own, int64_t begin_ns) {
     const sf_stage *stage = stage_of(own);
     own->phase = STARTING;
-    double others = 1 - 1 / (double)count_slices(self, STARTING, COPYING);
-    if (is_real_kernel(stage)) begin_ns += (int64_t)((double)self->device->cold_start_ns * others);
-    if (stage->kind == SF_KERNEL) begin_ns += sf_time_kernel(self->device, stage).startup_ns;
+    if (stage->kind == SF_KERNEL) {
+        own->scaling = sf_scale_kernel(self->device, stage, false);
+        begin_ns += own->scaling.timing.startup_ns;
+    }
+    if (is_real_kernel(stage))
+        begin_ns += (int64_t)((double)self->device->cold_start_ns * cache_taken(self) +
+                              (double)self->device->loaded_start_ns * memory_load(self, NULL));
     own->due = due_at(self, begin_ns);
 }
 
@@ -182,7 +210,8 @@ static int64_t launch(gpu *self, scenario_slice given, int64_t host_ns) {
 static slice *first_in_line(gpu *self, phase wanted) {
     slice *best = NULL;
     for (slice *each = self->slices; each < self->slices + self->slice_count; each++) {
-        if (each->phase != wanted || each->placed == stage_of(each)->blocks) continue;
+        if (each->phase != wanted || each->passed || each->placed == stage_of(each)->blocks)
+            continue;
         if (!best || each->given.priority > best->given.priority ||
             (each->given.priority == best->given.priority && before(each->due, best->due)))
             best = each;
@@ -240,15 +269,19 @@ static double slowdown(const gpu *self, const slice *own) {
     double spare = fmax(0, 1 - (double)stage->blocks / room), waited = (double)own->waited_ns;
     double evicted =
         waited > 0 ? device->eviction * waited / (waited + (double)device->eviction_wait_ns) : 0;
-    return 1 + evicted + device->contention * spare * (1 - 1 / (double)running);
+    return 1 + evicted + device->cache_contention * own->scaling.fill * cache_taken(self) +
+           own->scaling.sensitivity * memory_load(self, own) +
+           device->contention * spare * (1 - 1 / (double)running);
 }
 
 // Starts one of the `count` blocks from `first` that were placed together.
-static void start_block(gpu *self, slice *own, int32_t on_sm, int64_t first, int64_t count) {
+static void start_block(gpu *self, slice *own, int32_t on_sm, int64_t first, int64_t count,
+                        int64_t crowding) {
     const int64_t *trace_ns = stage_of(own)->block_trace_ns;
-    sf_kernel_timing timing = sf_time_kernel(self->device, stage_of(own));
-    int64_t alone_ns = trace_ns ? trace_ns[own->placed] : timing.hold_ns - timing.gap_ns;
-    int64_t run_ns = (int64_t)((double)alone_ns * slowdown(self, own));
+    sf_kernel_timing timing = own->scaling.timing;
+    double alone_ns = trace_ns ? (double)trace_ns[own->placed]
+                               : sf_run_ns(&own->scaling, crowding, first + count - own->ended);
+    int64_t run_ns = (int64_t)(alone_ns * slowdown(self, own));
     int64_t hold_ns = timing.gap_ns + run_ns, dispatch_ns = sf_dispatch_ns(&timing, count);
     if (first == 0)
         hold_ns += dispatch_ns;
@@ -256,6 +289,10 @@ static void start_block(gpu *self, slice *own, int32_t on_sm, int64_t first, int
         hold_ns += sf_dispatch_ns(&timing, own->placed) - sf_dispatch_ns(&timing, first);
     else
         hold_ns = sf_max(hold_ns, dispatch_ns);
+    if (own->placed >= stage_of(own)->blocks - own->scaling.short_blocks) {
+        hold_ns -= run_ns / 2;
+        run_ns -= run_ns / 2;
+    }
     int64_t end_ns = self->now_ns + hold_ns;
     require(self->block_count < MOST_RESIDENT_BLOCKS);
     self->blocks[self->block_count++] = (block){due_at(self, end_ns), own, on_sm};
@@ -269,15 +306,18 @@ static void start_block(gpu *self, slice *own, int32_t on_sm, int64_t first, int
 static bool place_kernel(gpu *self, slice *own) {
     const sf_stage *stage = stage_of(own);
     sf_footprint needs = needs_of(self->device, own);
-    int64_t on_sm[MOST_SMS] = {0}, first = own->placed, count = 0;
-    for (int32_t at; first + count < stage->blocks && (at = place_block(self, needs)) >= 0; count++)
+    int64_t on_sm[MOST_SMS] = {0}, first = own->placed, count = 0, crowding = 0;
+    for (int32_t at; first + count < stage->blocks && (at = place_block(self, own, needs)) >= 0;
+         count++) {
         on_sm[at]++;
+        crowding = needs.blocks_per_sm - room(self->device, self->sms[at], needs);
+    }
     if (count == 0) return false;
     if (first == 0) own->waited_ns = self->now_ns - own->ready_ns;
     for (int32_t at = 0; at < MOST_SMS; at++)
-        for (int64_t i = 0; i < on_sm[at]; i++) start_block(self, own, at, first, count);
+        for (int64_t i = 0; i < on_sm[at]; i++) start_block(self, own, at, first, count, crowding);
 
-    sf_kernel_timing timing = sf_time_kernel(self->device, stage);
+    sf_kernel_timing timing = own->scaling.timing;
     int64_t from = stage->block_trace_ns ? first : 0;
     int64_t busy_ns = sf_dispatch_ns(&timing, from + count) - sf_dispatch_ns(&timing, from);
     if (first == 0) {
@@ -315,18 +355,23 @@ static int64_t handle_next(gpu *self) {
     return self->now_ns;
 }
 
-static bool place_all(gpu *self) {
-    bool placed = false;
-    for (slice *own; self->now_ns >= self->dispatching_until_ns &&
-                     (own = first_in_line(self, RESIDENT)) && place_kernel(self, own);)
-        placed = true;
-    return placed;
+// Goes down the line. A kernel that finds no room closes its SMs to those behind it.
+static bool place_next(gpu *self) {
+    if (self->now_ns < self->dispatching_until_ns) return false;
+    slice *own;
+    while ((own = first_in_line(self, RESIDENT)) && !place_kernel(self, own)) {
+        own->passed = true;
+        for (int32_t i = 0; i < MOST_SMS; i++) self->closed[i] |= may_use(self, own, i);
+    }
+    for (int32_t i = 0; i < MOST_SMS; i++) self->closed[i] = false;
+    for (int32_t i = 0; i < self->slice_count; i++) self->slices[i].passed = false;
+    return own != NULL;
 }
 
 static void run_until(gpu *self, int64_t until_ns) {
     for (;;) {
         int64_t next_ns = handle_next(self);
-        if (next_ns == self->now_ns || place_all(self)) continue;
+        if (next_ns == self->now_ns || place_next(self)) continue;
         if (self->dispatching_until_ns > self->now_ns)
             next_ns = sf_min(next_ns, self->dispatching_until_ns);
         if (next_ns > until_ns) return;
@@ -338,6 +383,7 @@ scenario_result play_reference(const scenario *played) {
     gpu *self = calloc(1, sizeof *self);
     require(self && played->slice_count <= MOST_SLICES && played->device->sms <= MOST_SMS);
     self->device = played->device;
+    self->partitions = played->partitions;
     self->connections = played->connections;
     int64_t host_ns = 0;
     for (int32_t i = 0; i < played->slice_count; i++) {

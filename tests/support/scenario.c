@@ -44,6 +44,12 @@ static int32_t wait_once(sf_backend *backend, int64_t until_ns, scenario_result 
     return count;
 }
 
+// Each partition, and the whole GPU, has a group of streams for each priority.
+static int32_t stream_of(const scenario *played, const sf_plan *plan, const scenario_slice *slice) {
+    int64_t group = slice->partition * played->device->stream_priorities + slice->priority;
+    return plan->stream_groups[group].first + slice->stream;
+}
+
 static void launch_all(const scenario *played, const sf_plan *plan, sf_backend *backend,
                        scenario_result *result) {
     sf_error error;
@@ -54,10 +60,11 @@ static void launch_all(const scenario *played, const sf_plan *plan, sf_backend *
         while (backend->ops->now_ns(backend) < slice->at_ns);
         sf_launch launch = {.ticket = i,
                             .program = i,
-                            .stream = plan->stream_groups[slice->priority].first + slice->stream,
+                            .stream = stream_of(played, plan, slice),
                             .job = i,
                             .quiet = slice->quiet,
-                            .logged = true};
+                            .logged = true,
+                            .duration_ns = slice->duration_ns};
         require_ok(backend->ops->launch(backend, &launch, &error), error);
     }
     for (int32_t i = 0; i < played->slice_count; i++) {
@@ -65,7 +72,7 @@ static void launch_all(const scenario *played, const sf_plan *plan, sf_backend *
         if (!slice->quiet) continue;
         // After all else, so that the signals delay no slice.
         while (backend->ops->now_ns(backend) < LAST_NS) seen += wait_once(backend, LAST_NS, result);
-        int32_t stream = plan->stream_groups[slice->priority].first + slice->stream;
+        int32_t stream = stream_of(played, plan, slice);
         require_ok(backend->ops->flush(backend, stream, &error), error);
     }
     while (seen < played->slice_count) seen += wait_once(backend, SF_NEVER, result);
@@ -73,11 +80,9 @@ static void launch_all(const scenario *played, const sf_plan *plan, sf_backend *
 
 static void play_plan(const scenario *played, const sf_plan *plan, scenario_result *result) {
     sf_error error;
-    sf_settings options = {0};
-    if (played->option) require_ok(sf_settings_parse(&options, played->option, &error), error);
     sf_sim_config config = {.device = played->device,
                             .connections = played->connections ? played->connections : 32,
-                            .options = &options,
+                            .choices = played->choices,
                             .seed = played->seed};
     sf_backend *backend = sf_sim_open(&config, &error);
     require_ok(backend, error);
@@ -86,7 +91,6 @@ static void play_plan(const scenario *played, const sf_plan *plan, scenario_resu
     launch_all(played, plan, backend, result);
     require_ok(backend->ops->finish(backend, NULL, &error), error);
     backend->ops->close(backend);
-    sf_settings_free(&options);
 }
 
 scenario_result play_scenario(const scenario *played) {
@@ -99,11 +103,13 @@ scenario_result play_scenario(const scenario *played) {
     } *parts = calloc(count, sizeof *parts);
     require(result.seen_ns && programs && parts);
     sf_stream_group groups[64];
-    int32_t streams = 0;
+    int32_t streams = 0, priorities = (int32_t)played->device->stream_priorities;
     sf_plan plan = {.programs = programs,
                     .program_count = played->slice_count,
                     .stream_groups = groups,
-                    .stream_group_count = (int32_t)played->device->stream_priorities,
+                    .stream_group_count = priorities * (played->partition_count + 1),
+                    .partitions = played->partitions,
+                    .partition_count = played->partition_count,
                     .log_level = (sf_log_level)sf_max(played->level, SF_LOG_KERNELS)};
     for (size_t i = 0; i < count; i++) {
         const scenario_slice *slice = &played->slices[i];
@@ -114,7 +120,7 @@ scenario_result play_scenario(const scenario *played) {
         streams = (int32_t)sf_max(streams, slice->stream + 1);
     }
     for (int32_t i = 0; i < plan.stream_group_count; i++)
-        groups[i] = (sf_stream_group){i * streams, streams, i};
+        groups[i] = (sf_stream_group){i * streams, streams, i % priorities, i / priorities};
     play_plan(played, &plan, &result);
     free(programs);
     free(parts);

@@ -11,16 +11,20 @@ typedef struct scenario_slice {
     const sf_stage *stages;
     int32_t stage_count;
     bool quiet;
+    int32_t partition;
+    int64_t duration_ns; // as in sf_launch
 } scenario_slice;
 
 typedef struct scenario {
     const sf_device *device;
     const scenario_slice *slices;
     int32_t slice_count;
-    int32_t connections; // 32 if 0
-    sf_log_level level;  // at least kernels
-    const char *option;  // NAME=VALUE of sf_sim_options, or NULL
+    int32_t connections;           // 32 if 0
+    sf_log_level level;            // at least kernels
+    const sf_sim_choices *choices; // or NULL
     int64_t seed;
+    const sf_partition *partitions;
+    int32_t partition_count;
 } scenario;
 
 // Rows are sorted by job, stage and block.
