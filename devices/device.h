@@ -58,8 +58,7 @@ typedef struct sf_device {
     // to the host seeing it. Only their sum shows without a common clock: the round trip of one
     // kernel, less the call and the kernel's duration.
     int64_t launch_latency_ns, signal_ns;
-    // The median time from a launch to its start, less the least of many. Only `replay` uses it.
-    int64_t launch_spread_ns;
+    int64_t launch_spread_ns; // has no effect, but older files give it
 
     // From one stage's end to the next one's start. A chain of spinning one-block kernels gives
     // each plus `kernel_start_ns`. Real models give `graph_gap_ns` itself: a graph's time, less its

@@ -52,7 +52,7 @@ const sf_option sf_device_keys[] = {
     COST(quiet_launch, "the same with no completion signal"),
     COST(graph_launch, "the host's time to launch a slice of several"),
     COST(launch_latency, "from a launch to its start on an idle GPU"),
-    COST(launch_spread, "how far the typical launch latency is above the least"),
+    COST(launch_spread, "has no effect"),
     COST(signal, "from a slice's end until the host sees it"),
     COST(graph_gap, "between the stages of a slice"),
     COST(stand_in_gap, "the same between stand-ins, which spin less by the difference"),

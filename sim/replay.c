@@ -1,6 +1,7 @@
 #include "sim/replay.h"
 
-#include "sim/card.h"
+#include "base/array.h"
+#include "sim/sim.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,13 +10,15 @@
 typedef struct launch {
     const sf_traced_kernel *kernel;
     int32_t stream; // from 0
-    sf_sim_stage stage;
+    sf_profile profile;
 } launch;
 
+// Each kernel is a program, and each of the recording's streams a group of one.
 typedef struct replay {
-    const sf_device *device;
     const sf_scenario *scenario;
     launch *launches;
+    sf_program *programs;
+    sf_stream_group *streams;
     sf_prediction *predictions;
 } replay;
 
@@ -24,8 +27,9 @@ static int order(int64_t a, int64_t b) {
 }
 
 static int by_stream(const void *left, const void *right) {
-    const launch *a = left, *b = right;
-    return order(a->kernel->stream, b->kernel->stream);
+    const sf_traced_kernel *a = ((const launch *)left)->kernel,
+                           *b = ((const launch *)right)->kernel;
+    return a->stream != b->stream ? order(a->stream, b->stream) : order(a->priority, b->priority);
 }
 
 static int by_time(const void *left, const void *right) {
@@ -35,75 +39,104 @@ static int by_time(const void *left, const void *right) {
                                         : order(a->number, b->number);
 }
 
-static bool prepare(replay *self, sf_error *error) {
+static bool check_kernels(const sf_device *device, const sf_scenario *scenario, sf_error *error) {
+    for (size_t i = 0; i < scenario->kernel_count; i++)
+        if (!sf_device_check_stage(device, &scenario->kernels[i].stage, error))
+            return sf_bad_input(error, "kernel %" PRId64 " of \"%.200s\" %s",
+                                scenario->kernels[i].number, scenario->name, error->message);
+    return true;
+}
+
+static sf_plan make_plan(replay *self) {
+    static const sf_cut whole = {0, 1};
     size_t count = self->scenario->kernel_count;
     launch *launches = self->launches;
     for (size_t i = 0; i < count; i++) {
         const sf_traced_kernel *kernel = &self->scenario->kernels[i];
-        if (!sf_device_check_stage(self->device, &kernel->stage, error))
-            return sf_bad_input(error, "kernel %" PRId64 " of \"%.200s\" %s", kernel->number,
-                                self->scenario->name, error->message);
-        launches[i] =
-            (launch){kernel, .stage = sf_sim_stage_of(self->device, &kernel->stage, true)};
+        launches[i] = (launch){kernel, .profile = {(sf_stage *)&kernel->stage, 1}};
     }
     qsort(launches, count, sizeof *launches, by_stream);
-    for (size_t i = 1; i < count; i++)
-        launches[i].stream = launches[i - 1].stream + by_stream(&launches[i], &launches[i - 1]);
-    qsort(launches, count, sizeof *launches, by_time);
-    return true;
-}
-
-// The card's clock is ahead by a kernel's start, so that blocks start on arrival.
-static bool keep_prediction(void *context, const sf_event *event, sf_error *error) {
-    (void)error;
-    replay *self = context;
-    const sf_kernel_row *row = &event->kernel;
-    self->predictions[row->job] =
-        (sf_prediction){row->start_ns, row->end_ns - self->device->kernel_start_ns};
-    return true;
-}
-
-// A recording's clocks are aligned by its quickest launch. The more launches it has, the further
-// that one is from the typical.
-static int64_t typical_latency_ns(const replay *self) {
-    int64_t spread_ns = self->device->launch_spread_ns;
-    return spread_ns - spread_ns / (int64_t)self->scenario->kernel_count;
-}
-
-static bool play(replay *self, sf_card *card, sf_error *error) {
-    for (size_t i = 0; i < self->scenario->kernel_count; i++) {
-        const launch *own = &self->launches[i];
-        sf_sim_launch launched = {
-            .stages = &own->stage,
-            .stage_count = 1,
-            .stream = own->stream,
-            .priority = (int32_t)sf_min(own->kernel->priority, self->device->stream_priorities - 1),
-            .arrival_ns = own->kernel->launch_ns + typical_latency_ns(self),
-            .quiet = true,
-            .job = own->kernel - self->scenario->kernels,
-            .logs_kernels = true,
-        };
-        int64_t before_ns = launched.arrival_ns - 1;
-        if (!sf_card_run(card, before_ns, before_ns, error) ||
-            !sf_card_launch(card, &launched, error))
-            return false;
+    int32_t stream = 0;
+    for (size_t i = 0; i < count; i++) {
+        stream += i > 0 && by_stream(&launches[i], &launches[i - 1]) != 0;
+        launches[i].stream = stream;
+        self->streams[stream] =
+            (sf_stream_group){stream, 1, (int32_t)sf_min(launches[i].kernel->priority, INT32_MAX)};
     }
-    return sf_card_run(card, SF_NEVER - 1, SF_NEVER - 1, error);
+    qsort(launches, count, sizeof *launches, by_time);
+    for (size_t i = 0; i < count; i++)
+        self->programs[i] = (sf_program){.model_name = self->scenario->name,
+                                         .profile = &launches[i].profile,
+                                         .cuts = &whole,
+                                         .cut_count = 1};
+    return (sf_plan){self->programs, (int32_t)count, self->streams, stream + 1,
+                     .log_level = SF_LOG_BLOCKS};
+}
+
+static bool keep_block(void *context, const sf_event *event, sf_error *error) {
+    (void)error;
+    if (event->kind != SF_EVENT_BLOCK) return true;
+    sf_prediction *prediction = &((replay *)context)->predictions[event->block.job];
+    prediction->start_ns = sf_min(prediction->start_ns, event->block.start_ns);
+    prediction->end_ns = sf_max(prediction->end_ns, event->block.end_ns);
+    return true;
+}
+
+static bool play(replay *self, sf_backend *sim, sf_error *error) {
+    int32_t count = (int32_t)self->scenario->kernel_count, seen = 0;
+    int64_t first_ns = self->launches->kernel->launch_ns;
+    for (int32_t next = 0; seen < count;) {
+        const launch *own = &self->launches[next];
+        int64_t due_ns = next < count ? own->kernel->launch_ns - first_ns : SF_NEVER;
+        const int32_t *tickets;
+        int32_t completed;
+        if (!sim->ops->wait(sim, due_ns, &tickets, &completed, error)) return false;
+        seen += completed;
+        if (sim->ops->now_ns(sim) < due_ns) continue;
+        sf_launch slice = {.program = next++,
+                           .stream = own->stream,
+                           .job = own->kernel - self->scenario->kernels,
+                           .logged = true};
+        self->predictions[slice.job] = (sf_prediction){SF_NEVER, 0};
+        if (!sim->ops->launch(sim, &slice, error)) return false;
+    }
+    return true;
+}
+
+// As a recording's two clocks are: by the least time from a launch to its start.
+static void align(const sf_scenario *scenario, sf_prediction *predictions) {
+    int64_t offset_ns = INT64_MAX;
+    for (size_t i = 0; i < scenario->kernel_count; i++)
+        offset_ns = sf_min(offset_ns, predictions[i].start_ns - scenario->kernels[i].launch_ns);
+    for (size_t i = 0; i < scenario->kernel_count; i++) {
+        predictions[i].start_ns -= offset_ns;
+        predictions[i].end_ns -= offset_ns;
+    }
+}
+
+static bool simulate(replay *self, const sf_device *device, int32_t connections, sf_error *error) {
+    static const sf_sim_choices spinning = {.kernels = SF_SIM_STAND_INS, .vectorise = true};
+    sf_backend *sim = sf_sim_open(&(sf_sim_config){device, connections, &spinning}, error);
+    if (!sim) return false;
+    sf_plan plan = make_plan(self);
+    bool ok = sim->ops->prepare(sim, &plan, error) &&
+              sim->ops->start(sim, (sf_event_sink){keep_block, self}, error) &&
+              play(self, sim, error);
+    sim->ops->close(sim);
+    if (ok) align(self->scenario, self->predictions);
+    return ok;
 }
 
 bool sf_replay(const sf_device *device, int32_t connections, const sf_scenario *scenario,
                sf_prediction *predictions, sf_error *error) {
-    replay self = {device, scenario, calloc(scenario->kernel_count, sizeof(launch)), predictions};
-    if (!self.launches) return sf_no_memory(error);
-    sf_card_config config = {.device = device,
-                             .connections = connections,
-                             .streams = (int64_t)scenario->kernel_count,
-                             .vectorised = true,
-                             .sink = {keep_prediction, &self}};
-    sf_card *card = prepare(&self, error) ? sf_card_open(&config, error) : NULL;
-    bool ok = card && play(&self, card, error);
-    sf_card_close(card);
+    size_t count = scenario->kernel_count;
+    replay self = {scenario, calloc(count, sizeof(launch)), calloc(count, sizeof(sf_program)),
+                   calloc(count, sizeof(sf_stream_group)), predictions};
+    bool ok = ((self.launches && self.programs && self.streams) || sf_no_memory(error)) &&
+              check_kernels(device, scenario, error) && simulate(&self, device, connections, error);
     free(self.launches);
+    free(self.programs);
+    free(self.streams);
     return ok;
 }
 

@@ -163,8 +163,7 @@ static bool measure_round_trip(lab *self, sf_error *error) {
     const sf_timing *timing = self->timings;
     double both_ns = (double)(timing->total_ns - timing->call_ns) - slice_ns(self->device, &trial);
     return set(self, "launch_latency", both_ns / 2, error) &&
-           set(self, "signal", both_ns / 2, error) &&
-           set(self, "launch_spread", (double)(timing->total_ns - timing->least_ns), error);
+           set(self, "signal", both_ns / 2, error);
 }
 
 // With three streams for each queue, held queues take three times as long as one kernel.
@@ -227,7 +226,7 @@ static const struct experiment {
     {"graph_gap", measure_graph_gap, true},
     {"stream_gap", measure_stream_gap, true},
     {"slice_gap", measure_slice_gap, true},
-    {"launch_latency, launch_spread and signal", measure_round_trip, true},
+    {"launch_latency and signal", measure_round_trip, true},
     {"copy_start", measure_copy_start},
     {"host_bandwidth", measure_host_bandwidth},
     {"memory_bandwidth", measure_memory_bandwidth},

@@ -28,11 +28,11 @@ def test_predictions_follow_the_launches_in_any_row_order(sofrito):
     ]
 
 
-def test_typical_launch_is_slower_than_the_quickest_of_several(sofrito):
-    device = "[device]\nformat = 1\nbased_on = ideal\n[assumed]\nlaunch_spread = 600ns\n"
+def test_launches_cost_the_host_what_they_do_in_a_run(sofrito):
+    device = "[device]\nformat = 1\nbased_on = ideal\n[assumed]\nquiet_launch = 7us\n"
     (sofrito.folder / "d.ini").write_text(device)
     lines = sofrito("replay", write(sofrito, ROWS), "--device", "d.ini", "--csv").stdout.split()
-    assert lines[1:] == ['"a,b",0,1300,5300', '"a,b",1,5300,6300', "other,0,0,100"]
+    assert lines[1:] == ['"a,b",0,1000,5000', '"a,b",1,8000,9000', "other,0,0,100"]
 
 
 def test_errors_are_taken_after_aligning_the_clocks(sofrito):
