@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "policies/load/loader.h"
 #include "workloads/grain.h"
+#include "workloads/keys.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -55,6 +56,10 @@ static bool note_value(sf_spec *spec, const sf_option *option, const void *owner
 
 static bool set(sf_spec *spec, const char *name, const char *value, sf_error *error) {
     const sf_option *option = sf_option_find(spec->options, name);
+    if (!option && sf_check_key("", name, &(sf_error){0}))
+        return sf_bad_input(error,
+                            "unknown option \"%s\"; for the model key, write MODEL.%s or *.%s",
+                            name, name, name);
     if (!option) {
         sf_suggestion suggestion = {.typed = name};
         sf_options_suggest(spec->options, &suggestion);

@@ -83,7 +83,11 @@ bool sf_key_refuse(const char *key, sf_spec *const *specs, size_t spec_count, sf
                                                            : "with a command for each");
     sf_error ignored;
     if (!name_under(key, "policy") && sf_check_key("", key, &ignored))
-        return sf_bad_input(error, "\"%.200s\" is a model's key; write MODEL.%.200s", key, key);
+        return sf_bad_input(
+            error, "\"%.200s\" is a model's key; write MODEL.%.200s, or *.%.200s for every model",
+            key, key, key);
+    if (sf_option_find(sf_partition_keys, key))
+        return sf_bad_input(error, "\"%s\" is a partition's key; write PARTITION.%s", key, key);
 
     const char *option = name_under(key, "policy");
     sf_suggestion suggestion = {.typed = option ? option : key};
