@@ -49,13 +49,12 @@ static bool join_partition(const sf_workload *workload, sf_model *model, sf_erro
     const sf_section *section = sf_sections_model(workload->sections, model->name);
     const sf_entry *entry = sf_section_find(section, "partition");
     if (!entry) return true;
+    const sf_settings *names = &workload->sections->partitions.names;
+    model->partition = (int32_t)sf_settings_place(names, entry->value) + 1;
+    if (model->partition != SF_NO_PARTITION || strcasecmp(entry->value, "none") == 0) return true;
     sf_suggestion suggestion = {.typed = entry->value};
-    for (int32_t i = 0; i < workload->partition_count; i++) {
-        if (strcmp(workload->partitions[i].name, entry->value) == 0) model->partition = i + 1;
-        sf_suggest(&suggestion, workload->partitions[i].name);
-    }
-    return model->partition != SF_NO_PARTITION || strcasecmp(entry->value, "none") == 0 ||
-           sf_refuse(section, entry, error, "there is no [partition %.200s]%s", entry->value,
+    for (size_t i = 0; i < names->count; i++) sf_suggest(&suggestion, names->items[i].key);
+    return sf_refuse(section, entry, error, "there is no [partition %.200s]%s", entry->value,
                      suggestion.text[0] ? suggestion.text
                                         : "; add that section, with a key such as `sms = 16`");
 }
