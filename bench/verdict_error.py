@@ -1,20 +1,24 @@
 #!/usr/bin/env python3
 """Counts the live runs whose mean and p99 fall inside the range that a simulated verdict gives.
 
-RECORDINGS has the folders serving/, zoo/ and batches/, with each live run's jobs in
-POLICY-RATE.csv.gz. Each run is simulated on its own arrivals, so chance plays little part in its
-error. The allowance is therefore scored alone too, without the confidence interval that it widens.
+RECORDINGS is a run database with live runs, or a folder with serving/, zoo/ and batches/, which
+hold each live run's jobs in POLICY-RATE.csv.gz. Each run is simulated on its own arrivals, so
+chance plays little part in its error. The allowance is therefore scored alone too, without the
+confidence interval that it widens.
 """
 
 import argparse
 import csv
 import gzip
 import json
+import re
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,11 +43,20 @@ SPECS = {
 }
 URGENT = {"light": "resnet18", "heavy": "resnet18", "text": "bert_b1", "media": "efficientnet"}
 
+LIVE_RUNS = """SELECT id, workload, policy, options,
+    (SELECT json_group_array((finish_ns - arrival_ns) / 1e3) FROM jobs
+     WHERE run = id AND job >= warmup AND outcome = 'done'),
+    (SELECT json_group_array(model) FROM models WHERE run = id)
+    FROM runs WHERE execution = 'real' AND rate < 1e300"""
+# A live run's keys that say what its models and its backend were, and not how it was scheduled.
+LIVE_KEYS = r"device|gpu\..*|.*\.(torch|input|output|plugin|profile|share|weights|replica_memory)"
+
 
 @dataclass
 class Recording:
     mix: str
     name: str
+    policy: str
     latencies_us: list[float]
     arguments: list[str]  # of `sofrito run`
 
@@ -83,11 +96,25 @@ def read_folder(folder: Path, workload: str) -> Iterator[Recording]:
             ]
         keys = [f"arrivals={path}", "rate=", "jobs=", "sigma="]
         policy = spec.format(urgent=URGENT.get(folder.name))
-        arguments = [workload, f"--policy={policy}", *(f"--set={key}" for key in keys)]
-        yield Recording(folder.name, name, jobs, arguments)
+        arguments = [workload, *(f"--set={key}" for key in keys)]
+        yield Recording(folder.name, name, policy, jobs, arguments)
+
+
+def read_database(path: Path) -> Iterator[Recording]:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        runs = database.execute(LIVE_RUNS).fetchall()
+    for run, workload, policy, options, latencies, models in runs:
+        keys = {k: v for k, v in json.loads(options).items() if not re.fullmatch(LIVE_KEYS, k)}
+        if "duration" in keys:
+            keys.pop("jobs", None)
+        keys |= {f"{model}.profile": path for model in json.loads(models)}
+        arguments = [workload, *(f"--set={key}={value}" for key, value in keys.items())]
+        yield Recording(path.stem, f"{run} {policy}", policy, json.loads(latencies), arguments)
 
 
 def read_recordings(root: Path, scratch: Path) -> Iterator[Recording]:
+    if root.is_file():
+        yield from read_database(root)
     for folder in sorted(root.glob("serving/*")):
         yield from read_folder(folder, folder.name)
     for pattern, describe in (
@@ -104,6 +131,7 @@ def score(recording: Recording, device: str, database: Path) -> list[Score]:
     """Of the mean, and of the p99."""
     flags = ["--slo=mean<1h", "--slo=p99<1h", "--log=jobs", "--json", f"--device={device}"]
     command = [str(SOFRITO), "run", *recording.arguments, *flags, f"--db={database}"]
+    command.append(f"--policy={recording.policy}")
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 3):
         sys.exit(done.stderr)
@@ -132,8 +160,9 @@ def summarise(label: str, scores: list[Score]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recordings", type=Path, metavar="RECORDINGS")
+    parser.add_argument("recordings", type=Path, nargs="+", metavar="RECORDINGS")
     parser.add_argument("--mix", action="append", help="only this mix; it repeats")
+    parser.add_argument("--policy", default=".*", help="only SPECs that match this expression")
     parser.add_argument("--device", default="h200")
     parser.add_argument("--db", type=Path, help="keep the simulated runs here")
     given = parser.parse_args()
@@ -141,11 +170,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         runs = [
             score(recording, given.device, given.db or Path(folder, "runs.db"))
-            for recording in read_recordings(given.recordings.resolve(), Path(folder))
+            for path in given.recordings
+            for recording in read_recordings(path.resolve(), Path(folder))
             if not given.mix or recording.mix in given.mix
+            if re.fullmatch(given.policy, recording.policy)
         ]
     if not runs:
-        parser.error(f"{given.recordings} holds no such recordings")
+        parser.error("found no such live runs")
     print(f"\n{'':16}{'runs':>5}{'in range':>10}{'in allowance':>14}{'median allowance':>18}")
     met = []
     for part, fitted in ("fitted", True), ("held out", False):
