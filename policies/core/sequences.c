@@ -1,7 +1,6 @@
 #include "policies/core/sequences.h"
 
 #include "base/array.h"
-#include "base/hash.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -114,6 +113,14 @@ sf_sequence *sf_step_preempt(sf_sequences *sequences) {
     return worst;
 }
 
+// SplitMix64's rounds. FNV is too nearly linear for chains of small ids, whose names then collide.
+static uint64_t mix(uint64_t name, int64_t id) {
+    name = name * UINT64_C(0xd1342543de82ef95) + (uint64_t)id + UINT64_C(0x9e3779b97f4a7c15);
+    name = (name ^ name >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    name = (name ^ name >> 27) * UINT64_C(0x94d049bb133111eb);
+    return name ^ name >> 31;
+}
+
 // Tokens that have no id, the output among them, are the job's own.
 static uint64_t name_of_block(const sf_sequences *sequences, const sf_sequence *sequence,
                               int64_t block, uint64_t name_before) {
@@ -121,9 +128,9 @@ static uint64_t name_of_block(const sf_sequences *sequences, const sf_sequence *
     int64_t first = block * model->kv_block, last = first + model->kv_block - 1;
     if (last >= sequence->asked.prompt ||
         last / model->prefix_block >= sequence->asked.prefix_id_count)
-        return sf_hash_integer(~name_before, sequence->queued->id);
+        return mix(mix(name_before, -1), sequence->queued->id);
     for (int64_t i = first / model->prefix_block; i <= last / model->prefix_block; i++)
-        name_before = sf_hash_integer(name_before, sequence->asked.prefix_ids[i]);
+        name_before = mix(name_before, sequence->asked.prefix_ids[i]);
     return name_before;
 }
 
@@ -134,8 +141,8 @@ static sf_kv_block *next_hit(const sf_sequences *sequences, const sf_sequence *s
     const sf_token_model *model = sequences->model;
     if (model->prefix_block == 0 || (block + 1) * model->kv_block >= known_tokens(sequence))
         return NULL;
-    return sf_kv_find(&sequences->pool, name_of_block(sequences, sequence, block,
-                                                      before ? before->name : SF_HASH_START));
+    return sf_kv_find(&sequences->pool,
+                      name_of_block(sequences, sequence, block, before ? before->name : 0));
 }
 
 bool sf_step_has_room(const sf_sequences *sequences, const sf_sequence *sequence) {
@@ -178,7 +185,7 @@ static bool name_full_blocks(sf_sequences *sequences, sf_sequence *sequence) {
     sf_kv_holding *holding = &sequence->holding;
     for (int64_t block = (int64_t)holding->named_count;
          model->prefix_block > 0 && (block + 1) * model->kv_block <= sequence->computed; block++) {
-        uint64_t before = block > 0 ? holding->named[block - 1]->name : SF_HASH_START;
+        uint64_t before = block > 0 ? holding->named[block - 1]->name : 0;
         if (!sf_kv_name(&sequences->pool, holding,
                         name_of_block(sequences, sequence, block, before)))
             return false;
