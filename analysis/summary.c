@@ -151,8 +151,6 @@ bool sf_summarize(sf_database *database, int64_t run, sf_summary *summary, sf_er
     *summary = (sf_summary){0};
     if (!sf_stored_run_read(database, run, &summary->run, error)) return false;
     size_t models = (size_t)summary->run.model_count;
-    for (size_t i = 0; i < models; i++)
-        if (!sf_settings_put(&summary->names, summary->run.models[i].name, "", error)) return false;
     summary->models = calloc(models + 1, sizeof *summary->models);
     tally sums = {.summary = summary, .samples = calloc(models + 1, sizeof *sums.samples)};
     bool ok =
@@ -164,14 +162,13 @@ bool sf_summarize(sf_database *database, int64_t run, sf_summary *summary, sf_er
 }
 
 const sf_job_stats *sf_summary_model(const sf_summary *summary, const char *name) {
-    ptrdiff_t index = sf_settings_place(&summary->names, name);
-    return index < 0 ? NULL : &summary->models[index];
+    int32_t index = sf_model_index(&summary->run, name);
+    return index == SF_ALL_MODELS ? NULL : &summary->models[index];
 }
 
 void sf_summary_free(sf_summary *summary) {
     sf_stored_run_free(&summary->run);
     free(summary->models);
-    sf_settings_free(&summary->names);
     *summary = (sf_summary){0};
 }
 

@@ -30,7 +30,6 @@ typedef struct sf_summary {
     sf_stored_run run;
     sf_job_stats all;
     sf_job_stats *models; // in the order of `run.models`
-    sf_settings names;    // of those, as keys
     double fairness;      // Jain's index of the models' slowdowns
     int64_t last_outcome_ns;
     sf_job_row slowest;                // of the jobs that were done, if any was

@@ -82,6 +82,11 @@ void sf_judged_runs_print_doubts(FILE *out, const sf_judged_runs *all) {
     }
 }
 
+void sf_judged_runs_print_obstacles(FILE *out, const sf_judged_runs *all) {
+    sf_judged_runs_print_doubts(out, all);
+    for (size_t i = 0; i < all->objectives->count; i++) note_too_few_jobs(out, all, i);
+}
+
 bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_model,
                           sf_error *error) {
     const sf_summaries *runs = &all->runs;
@@ -92,8 +97,7 @@ bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_mod
         return sf_report_table(out, runs->items, 1, error) &&
                sf_verdicts_print(out, all->verdicts, error);
     if (!sf_report_pooled(out, runs->items, runs->count, &layout, error)) return false;
-    sf_judged_runs_print_doubts(out, all);
-    for (size_t i = 0; i < all->objectives->count; i++) note_too_few_jobs(out, all, i);
+    sf_judged_runs_print_obstacles(out, all);
     if (all->objectives->count > 0)
         fprintf(out, "%zu of %zu runs pass\n", all->passes, runs->count);
     return true;

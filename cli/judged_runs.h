@@ -24,6 +24,9 @@ bool sf_judged_runs_print(FILE *out, sf_judged_runs *all, bool json, bool by_mod
 // Those of the first run that has any.
 void sf_judged_runs_print_doubts(FILE *out, const sf_judged_runs *all);
 
+// The doubts, and the objectives that have too few jobs to pass.
+void sf_judged_runs_print_obstacles(FILE *out, const sf_judged_runs *all);
+
 void sf_judged_runs_free(sf_judged_runs *all);
 
 #endif

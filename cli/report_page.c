@@ -58,7 +58,12 @@ static bool print_passing(FILE *out, const sf_judged_runs *all, const sf_groups 
         free(label);
     }
     fputs(count ? ".\n" : "No setting passes with every seed.\n", out);
-    sf_judged_runs_print_doubts(out, all);
+    size_t failures = 0;
+    for (size_t i = 0; i < all->runs.count; i++) failures += all->verdicts[i].answer == SF_FAIL;
+    if (all->passes < all->runs.count)
+        fprintf(out, "Runs that fail: %zu. Runs that are inconclusive: %zu.\n", failures,
+                all->runs.count - all->passes - failures);
+    sf_judged_runs_print_obstacles(out, all);
     return true;
 }
 
@@ -119,8 +124,7 @@ static bool add_answers(opening *page, sf_judged_runs *all, const sf_answers *st
     bool ok = sf_groups_make(all->runs.items, all->runs.count, &groups, error) &&
               (!searched || add_capacities(page, all, stored, error)) &&
               (!judged || add_verdict(page, all, &groups, error)) &&
-              ((!paired && (searched || (judged && groups.count == 1))) ||
-               add_best(page, &groups, error));
+              ((page->count > 0 && !paired) || add_best(page, &groups, error));
     sf_groups_free(&groups);
     return ok;
 }

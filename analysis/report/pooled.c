@@ -145,7 +145,8 @@ void sf_report_groups(const sf_groups *groups, const sf_report_layout *layout, s
             const sf_summary *each = group->runs[k];
             sf_report_note_columns(&plan.shown, each);
             plan.ratios |= each->baseline != NULL;
-            plan.saturated |= each->overloaded || each->run.closed;
+            plan.saturated |= each->overloaded || each->run.closed ||
+                              (each->baseline && each->baseline->all.jobs != each->all.jobs);
         }
     }
     add_group_columns(table, &plan);

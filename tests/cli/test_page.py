@@ -45,6 +45,13 @@ def test_the_verdict_is_found_from_the_database_alone(sofrito):
     page(sofrito, "--slo=mean<2us", status=3)
 
 
+def test_a_sweep_with_objectives_opens_with_the_settings_that_pass(sofrito):
+    sofrito(*SWEEP, "--vary=rate=100,9000", "--slo=mean<5ms", status=3)
+    text = page(sofrito)
+    assert headlines(text) == ["2 of 4 runs pass mean<5ms"]
+    assert "seed: srpt rate=100; streams rate=100.\nRuns that fail: 2." in text
+
+
 def test_a_search_opens_with_its_capacity(sofrito):
     search = ("capacity", "short-long", "--set=jobs=100", "--seeds=2", "--slo=mean<3ms")
     [found] = sofrito.json(*search)

@@ -9,7 +9,7 @@ PLACES = [
     r"bin/sofrito",
     r"(share/sofrito/)?include/sofrito/\w+\.h",
     r"lib/(libsofrito(-client)?\.so[.\d]*|pkgconfig/[\w-]+\.pc|cmake/sofrito/[\w-]+\.cmake)",
-    r"share/sofrito/[\w/.-]+\.(c|csv|gz|ini|py)",
+    r"share/sofrito/[\w/.-]+\.(c|css|csv|gz|ini|js|py)",
     r"share/doc/sofrito/(copyright|[\w/.-]+\.(c|csv|cu|ini|md|png|py|svg))",
     r"share/(bash-completion/completions/sofrito|man/man1/sofrito\.1)",
 ]
