@@ -20,9 +20,9 @@ static const sf_option options[] = {
     {0},
 };
 
-static const double ageing_in_jobs = 8; // times a typical job's time alone
-static const double busy_part = 0.55;   // of `fill`, from which batches wait to grow
-static const double waste_weight = 2;   // a busy GPU passes a delay on to later arrivals too
+static const double ageing_in_jobs = 16; // times a typical job's time alone
+static const double busy_part = 0.55;    // of `fill`, from which batches wait to grow
+static const double waste_weight = 2;    // a busy GPU passes a delay on to later arrivals too
 
 static const char *start(void *state, const sf_host *host) {
     least_work *self = state;
@@ -63,12 +63,14 @@ static batch batch_of(const sf_job *job) {
                    (double)profile->duration_ns, (double)profile->sm_ns};
 }
 
-// Thin kernels run in the gaps of others, so they are charged less than their SM time.
+// Thin kernels run in the gaps of others, so they are charged less than their SM time. So are large
+// batches, whose end also frees a replica for many waiting jobs.
 static double cost(const least_work *self, const sf_job *job) {
     batch own = batch_of(job);
     double density = fmax(own.left_sm_ns / fmax(1, own.left_ns), 0.02);
     double waited_ns = (double)(job->host->now_ns - job->arrival_ns);
-    return own.left_ns * density * density / own.jobs / (waited_ns + (double)self->ageing_ns);
+    return own.left_ns * density * density / (own.jobs * sqrt(own.jobs)) /
+           (waited_ns + (double)self->ageing_ns);
 }
 
 // A small batch wastes SM time, which delays every open job. It waits until its own jobs have lost
