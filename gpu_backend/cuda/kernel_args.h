@@ -53,4 +53,7 @@ typedef struct sf_row_copies {
     sf_row_copy items[SF_MOST_ROW_COPIES];
 } sf_row_copies;
 
+// In a block of sf_copy_until_stopped. Its bytes are a multiple of 32 times this.
+enum { SF_LOAD_THREADS = 512 };
+
 #endif

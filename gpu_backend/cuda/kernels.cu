@@ -85,17 +85,24 @@ extern "C" __global__ void sf_copy_rows(const __grid_constant__ sf_row_copies co
         copy<uint8_t>(row.to, row.from, row.bytes);
 }
 
-// `stop` is in the GPU's memory: so many reads of the host's would stall every other kernel.
-extern "C" __global__ void sf_copy_until_stopped(sf_row_copy row, uint32_t *started,
-                                                 const volatile uint32_t *stop,
-                                                 uint64_t longest_ns) {
+// Two loads for each thread, with a block's warps in step, press on the memory as hard as the copy
+// that the simulator was fitted to. Polling `stop` on the host would stall every other kernel.
+extern "C" __global__ void __launch_bounds__(SF_LOAD_THREADS)
+    sf_copy_until_stopped(sf_row_copy row, uint32_t *started, const volatile uint32_t *stop,
+                          uint64_t longest_ns) {
+    constexpr int LOADS = 2;
     uint64_t start_ns = sf_gpu_clock_ns();
+    uint32_t words = row.bytes / sizeof(uint4) / LOADS;
     if (blockIdx.x == 0 && threadIdx.x == 0) *(volatile uint32_t *)started = 1;
     do {
 #pragma unroll 1
-        for (uint32_t i = blockIdx.x * blockDim.x + threadIdx.x; i < row.bytes / sizeof(uint4);
-             i += gridDim.x * blockDim.x)
-            ((uint4 *)row.to)[i] = ((const uint4 *)row.from)[i];
+        for (uint32_t i = blockIdx.x * blockDim.x + threadIdx.x; i < words;
+             i += gridDim.x * blockDim.x) {
+            uint4 values[LOADS];
+            for (int k = 0; k < LOADS; k++) values[k] = ((const uint4 *)row.from)[i + k * words];
+            for (int k = 0; k < LOADS; k++) ((uint4 *)row.to)[i + k * words] = values[k];
+            __syncthreads();
+        }
     } while (!__syncthreads_or(threadIdx.x == 0 &&
                                (*stop || sf_gpu_clock_ns() - start_ns > longest_ns)));
 }

@@ -1,17 +1,21 @@
 #include "gpu_backend/cuda/memory_load.h"
 
-// Every thread of the partition has one 16-byte load in flight, as in a plain copy kernel.
-enum { COPY_BYTES = 256 << 20, THREADS = 512 };
+enum { COPY_BYTES = 256 << 20 };
 
 static bool launch(sf_memory_load *load, const sf_green *green, int64_t longest_ns,
                    sf_error *error) {
     int blocks_per_sm;
     if (!SF_CU(error, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks_per_sm,
-               load->kernels.memory_load, THREADS, 0))
+               load->kernels.memory_load, SF_LOAD_THREADS, 0))
         return false;
     sf_row_copy copy = {load->buffers, load->buffers + COPY_BYTES, COPY_BYTES};
-    CUlaunchConfig config = {
-        (unsigned)(green->sms * blocks_per_sm), 1, 1, THREADS, 1, 1, .hStream = green->stream};
+    CUlaunchConfig config = {(unsigned)(green->sms * blocks_per_sm),
+                             1,
+                             1,
+                             SF_LOAD_THREADS,
+                             1,
+                             1,
+                             .hStream = green->stream};
     return SF_CU(error, cuLaunchKernelEx, &config, load->kernels.memory_load,
                  (void *[]){&copy, (void *)&load->started, &load->stop, &longest_ns}, NULL);
 }
