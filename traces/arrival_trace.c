@@ -41,6 +41,7 @@ void sf_arrival_trace_free(sf_arrival_trace *trace) {
     free(trace->model_names);
     free(trace->requests);
     free(trace->values);
+    free(trace->lists);
     free(trace->tasks);
     *trace = (sf_arrival_trace){0};
 }

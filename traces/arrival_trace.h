@@ -41,6 +41,8 @@ typedef struct sf_arrival_trace {
     int32_t model_count;
     int64_t *values; // of the columns asked for; see sf_request_value
     size_t column_count;
+    int64_t *lists; // each list's length and then its ids; a list's value is its place here
+    size_t list_items;
     sf_task *tasks;
     size_t task_count;
     int64_t duration_ns; // if the file states one, else 0
@@ -52,6 +54,18 @@ typedef struct sf_arrival_trace {
 static inline int64_t sf_request_value(const sf_arrival_trace *trace, const sf_request *request,
                                        size_t column) {
     return trace->values[(size_t)request->source_row * trace->column_count + column];
+}
+
+// A column whose name is asked for with this after it holds a list of ids.
+#define SF_LIST "[]"
+
+// An empty field is an empty list.
+static inline const int64_t *sf_request_list(const sf_arrival_trace *trace,
+                                             const sf_request *request, size_t column,
+                                             int64_t *length) {
+    int64_t place = sf_request_value(trace, request, column);
+    *length = place == SF_NO_VALUE ? 0 : trace->lists[place];
+    return *length ? &trace->lists[place + 1] : NULL;
 }
 
 void sf_arrival_trace_free(sf_arrival_trace *trace);

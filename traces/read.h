@@ -19,8 +19,8 @@ bool sf_profile_read_among(const char *path, const sf_settings *keys, sf_profile
 // Warns once of them all, if there are any, and starts again from none.
 void sf_whole_traces_report(sf_whole_traces *wholes, const sf_warnings *warnings);
 
-// `keys` holds values for sf_arrival_trace_keys, or is NULL. It also reads the whole numbers in
-// `columns`, a list that ends with NULL, or is NULL.
+// `keys` holds values for sf_arrival_trace_keys, or is NULL. It also reads the whole numbers, or
+// the lists (see SF_LIST), in `columns`, which ends with NULL or is NULL.
 bool sf_arrival_trace_read(const char *path, const sf_settings *keys, const char *const *columns,
                            sf_arrival_trace *trace, const sf_warnings *warnings, sf_error *error);
 

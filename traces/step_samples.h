@@ -1,4 +1,4 @@
-// Samples of a token model's steps, as in a `step_costs` file.
+// Samples of a token model's steps, as in a `step_costs` file. docs/tokens.md describes it.
 #ifndef SF_TRACES_STEP_SAMPLES_H
 #define SF_TRACES_STEP_SAMPLES_H
 
@@ -13,5 +13,23 @@ typedef struct sf_step_sample {
     int64_t decodes, decode_context;         // the context is summed over those jobs
     int64_t duration_ns;
 } sf_step_sample;
+
+// Start from {0}, and free them after a failure too.
+typedef struct sf_step_samples {
+    sf_step_sample *items;
+    size_t count, capacity;
+    char *recorded_on; // the GPU's name, or NULL
+} sf_step_samples;
+
+// Refuses a step that cannot be.
+bool sf_step_samples_add(sf_step_samples *samples, sf_step_sample sample, sf_error *error);
+
+// Errors name the file and the line.
+bool sf_step_samples_read(const char *path, sf_step_samples *samples, sf_error *error);
+
+// Keeps no more than `most`, which is at least 2, spread evenly over the sizes of the steps.
+void sf_step_samples_thin(sf_step_samples *samples, size_t most);
+
+void sf_step_samples_free(sf_step_samples *samples);
 
 #endif

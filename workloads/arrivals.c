@@ -16,9 +16,10 @@ typedef struct source {
 
 typedef struct model_state {
     source *source;        // NULL if it gets no jobs
-    gsl_rng *steps;        // this and the rest are for a model with `steps`
+    gsl_rng *steps;        // for a model with `steps` or tokens
     double *counted_steps; // by profile, over its counted jobs: those past the warm-up
     int64_t counted_jobs;
+    sf_lone_jobs counted_tokens; // of those that fit in a token model's pool
 } model_state;
 
 struct sf_arrivals {
@@ -94,6 +95,8 @@ static bool start(sf_arrivals *arrivals) {
         state->source = model->arrivals ? add_source(arrivals, model->arrivals, i) : shared;
         int64_t seed = model->arrivals ? model->arrivals->seed : workload->seed;
         if (model->arrivals && !state->source) return false;
+        if (model->tokens && !(state->steps = sf_random_stream(seed, "tokens", model->name)))
+            return false;
         if (model->steps.term_count == 0) continue;
         state->steps = sf_random_stream(seed, "steps", model->name);
         state->counted_steps = calloc((size_t)model->profile_count, sizeof *state->counted_steps);
@@ -132,13 +135,20 @@ bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next) {
     const sf_steps *steps = &arrivals->workload->models[model].steps;
     model_state *state = &arrivals->models[model];
     sf_steps_draw(steps, (sf_request_row){process->trace, request}, state->steps, arrivals->phases);
-    if (arrivals->taken++ >= arrivals->workload->warmup)
-        count_steps(state, arrivals->phases, steps->term_count);
+    bool counts = arrivals->taken++ >= arrivals->workload->warmup;
+    if (counts) count_steps(state, arrivals->phases, steps->term_count);
     *next = (sf_arrival){.arrival_ns = schedule->next_ns,
                          .model = model,
                          .phase_count = steps->term_count,
                          .source_row = request ? request->source_row : -1,
                          .phases = arrivals->phases};
+    const sf_token_model *tokens = arrivals->workload->models[model].tokens;
+    if (tokens) {
+        next->tokens =
+            sf_tokens_draw(tokens, (sf_request_row){process->trace, request}, state->steps);
+        if (counts && sf_tokens_fit(tokens, next->tokens.prompt, next->tokens.output))
+            sf_lone_jobs_add(&state->counted_tokens, tokens, next->tokens);
+    }
     sf_schedule_take(schedule);
     if (schedule->taken == process->jobs) {
         arrivals->unended--;
@@ -155,6 +165,11 @@ double sf_arrivals_mean_steps(const sf_arrivals *arrivals, int32_t model, int32_
                : sf_mean_steps(&arrivals->workload->models[model].steps, profile);
 }
 
+sf_lone_jobs sf_arrivals_lone_jobs(const sf_arrivals *arrivals, int32_t model) {
+    sf_lone_jobs counted = arrivals->models[model].counted_tokens;
+    return counted.jobs > 0 ? counted : arrivals->workload->models[model].tokens->expected;
+}
+
 void sf_arrivals_finished(sf_arrivals *arrivals, int32_t model, int64_t finish_ns) {
     source *own = arrivals->models[model].source;
     if (own->schedule.process->kind != SF_CLOSED) return;
@@ -162,8 +177,12 @@ void sf_arrivals_finished(sf_arrivals *arrivals, int32_t model, int64_t finish_n
     find_next(arrivals, own);
 }
 
-// If no kernel had to wait for room.
-static double mean_job_ns(const sf_model *model) {
+// If no kernel had to wait for room, and a token model's clients shared its steps for nothing.
+static double mean_job_ns(const sf_model *model, int64_t clients) {
+    const sf_token_model *tokens = model->tokens;
+    if (tokens)
+        return tokens->expected.ns / fmax(tokens->expected.jobs, 1) /
+               (double)sf_min(clients, tokens->max_jobs);
     double mean_ns = 0;
     for (int32_t i = 0; i < (model->batch_sizes ? 1 : model->profile_count); i++)
         for (int32_t j = 0; j < model->profiles[i].stage_count; j++) {
@@ -178,10 +197,11 @@ static double mean_job_ns(const sf_model *model) {
 static double jobs_per_ns(const sf_workload *workload, const source *own) {
     const sf_process *process = own->schedule.process;
     if (process->kind != SF_CLOSED) return process->rate / 1e9;
-    if (own->model != SF_BY_SHARE) return 1 / fmax(mean_job_ns(&workload->models[own->model]), 1);
+    if (own->model != SF_BY_SHARE)
+        return 1 / fmax(mean_job_ns(&workload->models[own->model], process->clients), 1);
     double mean_ns = 0;
     for (int32_t i = 0; i < workload->model_count; i++)
-        mean_ns += workload->models[i].share * mean_job_ns(&workload->models[i]);
+        mean_ns += workload->models[i].share * mean_job_ns(&workload->models[i], process->clients);
     return 1 / fmax(mean_ns, 1);
 }
 

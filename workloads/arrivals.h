@@ -30,6 +30,9 @@ bool sf_arrivals_next(sf_arrivals *arrivals, sf_arrival *next);
 // warm-up. Before there is such a job, it is the number to expect.
 double sf_arrivals_mean_steps(const sf_arrivals *arrivals, int32_t model, int32_t profile);
 
+// The same for a token model, over the jobs that fit in its KV pool.
+sf_lone_jobs sf_arrivals_lone_jobs(const sf_arrivals *arrivals, int32_t model);
+
 // Tells a closed loop that a job has its outcome. `finish_ns` never decreases.
 void sf_arrivals_finished(sf_arrivals *arrivals, int32_t model, int64_t finish_ns);
 

@@ -19,31 +19,32 @@ static bool check_stages(const sf_workload *workload, const sf_model *model, int
     return true;
 }
 
-// What is unknown counts as nothing.
-static double memory_of(const sf_model *model) {
-    return (double)model->weights_bytes + (double)model->replicas * (double)model->replica_bytes;
-}
-
 static sf_short_text size_text(int64_t bytes) {
     return bytes > 0 ? sf_rough_bytes((double)bytes) : (sf_short_text){"unknown"};
 }
 
 static bool check_memory(const sf_workload *workload, const sf_device *device, sf_error *error) {
     double total = 0;
-    for (int32_t i = 0; i < workload->model_count; i++) total += memory_of(&workload->models[i]);
+    bool has_pool = false;
+    for (int32_t i = 0; i < workload->model_count; i++) {
+        total += sf_model_bytes(&workload->models[i]);
+        has_pool |= workload->models[i].tokens != NULL;
+    }
     if (device->memory_bytes == 0 || total <= (double)device->memory_bytes) return true;
     sf_bad_input(error,
-                 "%s: the models need %s of memory, %s more than the %s of %s; lower `replicas`, "
+                 "%s: the models need %s of memory, %s more than the %s of %s; lower `replicas`%s, "
                  "or leave a model out",
                  workload->path, sf_rough_bytes(total).text,
                  sf_rough_bytes(total - (double)device->memory_bytes).text,
-                 sf_rough_bytes((double)device->memory_bytes).text, device->name);
+                 sf_rough_bytes((double)device->memory_bytes).text, device->name,
+                 has_pool ? " or kv_tokens" : "");
     for (int32_t i = 0; i < workload->model_count; i++) {
         const sf_model *model = &workload->models[i];
-        sf_bad_input(error, "%s\n  %.100s: weights %s + %" PRId64 " replicas of %s = %s",
-                     error->message, model->name, size_text(model->weights_bytes).text,
-                     model->replicas, size_text(model->replica_bytes).text,
-                     memory_of(model) > 0 ? sf_rough_bytes(memory_of(model)).text : "unknown");
+        sf_bad_input(
+            error, "%s\n  %.100s: weights %s + %" PRId64 " replicas of %s%s = %s", error->message,
+            model->name, size_text(model->weights_bytes).text, model->replicas,
+            size_text(model->replica_bytes).text, model->tokens ? " + its KV pool" : "",
+            sf_model_bytes(model) > 0 ? sf_rough_bytes(sf_model_bytes(model)).text : "unknown");
     }
     return false;
 }

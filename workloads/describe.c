@@ -104,21 +104,43 @@ static uint64_t hash_profiles(const sf_model *model, uint64_t (*hash_one)(const 
     return hash;
 }
 
+static uint64_t hash_costs(const sf_model *model) {
+    const sf_token_model *tokens = model->tokens;
+    uint64_t shapes = tokens->has_own_shapes ? hash_profiles(model, sf_profile_hash) : 0;
+    return sf_hash_integer(tokens->costs.hash, (int64_t)shapes);
+}
+
+static bool describe_tokens(const sf_section *section, const sf_model *model, sf_settings *options,
+                            sf_settings *inputs, sf_error *error) {
+    const sf_token_model *tokens = model->tokens;
+    int64_t pool = tokens->kv_tokens == SF_ENDLESS_KV_TOKENS ? 0 : tokens->kv_tokens;
+    for (const sf_option *option = sf_token_keys; option->name; option++) {
+        bool applies = strcmp(option->name, "prefix_block") == 0 ? tokens->prefix_block > 0
+                       : strcmp(option->name, "kv_tokens") == 0
+                           ? pool > 0
+                           : option->initial || sf_section_find(section, option->name);
+        if (applies && !put_field(options, section, option, tokens, error)) return false;
+    }
+    return put(options, model->name, "estimate", tokens->exact ? "exact" : "mean", error) &&
+           put_hash(inputs, model->name, "profile", hash_costs(model), error);
+}
+
 static bool describe_model(const sf_section *section, const sf_model *model, sf_settings *options,
                            sf_settings *inputs, sf_error *error) {
-    sf_synthetic shape;
-    bool is_synthetic = !model->supplied && !sf_profile_entry(section, model, 0);
     if (!put_entries(options, section, error) ||
         !put_numbers(options, section, sf_model_keys, model, error) ||
         !put_memory(options, model, "weights", model->weights_bytes, error) ||
         !put_memory(options, model, "replica_memory", model->replica_bytes, error) ||
         (model->arrivals && !put_process(options, section, model->arrivals, error)))
         return false;
+    if (model->tokens) return describe_tokens(section, model, options, inputs, error);
     if (model->batch_sizes && !put_numbers(options, section, sf_batch_keys, model, error))
         return false;
     if (model->steps.term_count > 0 &&
         !put(options, model->name, "estimate", model->steps.exact ? "exact" : "mean", error))
         return false;
+    sf_synthetic shape;
+    bool is_synthetic = !model->supplied && !sf_profile_entry(section, model, 0);
     if (is_synthetic && !(sf_section_fill(section, sf_synthetic_keys, &shape, error) &&
                           put_numbers(options, section, sf_synthetic_keys, &shape, error)))
         return false;
@@ -167,6 +189,15 @@ static uint64_t hash_batching(uint64_t hash, const sf_model *model) {
     return hash;
 }
 
+// Neither the costs nor a pool that the device sizes count, so that a real server's jobs pair with
+// each simulation of them.
+static uint64_t hash_tokens(uint64_t hash, const sf_token_model *tokens) {
+    const int64_t fields[] = {tokens->max_jobs, tokens->max_tokens,   tokens->asked_kv_tokens,
+                              tokens->kv_block, tokens->prefix_block, tokens->exact};
+    hash = sf_hash_bytes(hash, fields, sizeof fields);
+    return hash_quantity(hash_quantity(hash, &tokens->prompt), &tokens->output);
+}
+
 static const char *file_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -190,6 +221,7 @@ static uint64_t hash_model(uint64_t hash, const sf_model *model) {
     hash = sf_hash_integer(hash, (int64_t)user);
     hash = hash_batching(hash, model);
     if (model->partition) hash = sf_hash_integer(sf_hash_text(hash, "partition"), model->partition);
+    if (model->tokens) return hash_tokens(hash, model->tokens);
     const char *code = model->torch ? model->torch : model->plugin;
     if (code) return sf_hash_text(sf_hash_text(hash, file_name(code)), model->input);
     return sf_hash_integer(hash, (int64_t)hash_profiles(model, sf_profile_hash));

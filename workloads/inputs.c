@@ -3,11 +3,12 @@
 #include "base/hash.h"
 #include "base/ini.h"
 #include "database/recorded.h"
+#include "database/steps.h"
 
 #include <search.h>
 #include <stdlib.h>
 
-// Holds one of the four.
+// Holds one of the five.
 typedef struct sf_loaded_input {
     uint64_t request; // a hash of what was asked for
     bool ready;
@@ -15,6 +16,7 @@ typedef struct sf_loaded_input {
     sf_profile profile;
     sf_arrival_trace trace;
     sf_device device;
+    sf_step_costs *costs; // `text` is then the name of their GPU
 } sf_loaded_input;
 
 static uint64_t hash_request(const char *kind, const char *name, const sf_settings *keys) {
@@ -32,6 +34,7 @@ static int compare_requests(const void *left, const void *right) {
 static void free_input(void *item) {
     sf_loaded_input *input = item;
     free(input->text);
+    free(input->costs);
     sf_profile_free(&input->profile);
     sf_arrival_trace_free(&input->trace);
     if (input->ready) sf_device_free(&input->device);
@@ -106,6 +109,29 @@ const sf_arrival_trace *sf_inputs_trace(sf_inputs *inputs, const char *path,
     if (!input->ready)
         input->ready = sf_arrival_trace_read(path, keys, columns, &input->trace, warnings, error);
     return input->ready ? &input->trace : NULL;
+}
+
+static bool read_step_costs(sf_loaded_input *input, const char *path, const char *model,
+                            sf_error *error) {
+    if (!(input->costs = malloc(sizeof *input->costs))) return sf_no_memory(error);
+    sf_step_samples samples = {0};
+    bool ok = sf_is_run_database_at(path) ? sf_recorded_steps_read(path, model, &samples, error)
+                                          : sf_step_samples_read(path, &samples, error);
+    if (ok) sf_step_samples_thin(&samples, SF_MOST_STEP_SAMPLES);
+    ok = ok && (sf_step_costs_fit(samples.items, samples.count, input->costs, error) ||
+                sf_fail_at(error, "%s", path));
+    input->costs->recorded_on = input->text = samples.recorded_on;
+    free(samples.items);
+    return ok;
+}
+
+const sf_step_costs *sf_inputs_step_costs(sf_inputs *inputs, const char *path, const char *model,
+                                          sf_error *error) {
+    sf_loaded_input *input =
+        find(inputs, sf_hash_text(hash_request("step costs", path, NULL), model), error);
+    if (!input) return NULL;
+    if (!input->ready) input->ready = read_step_costs(input, path, model, error);
+    return input->ready ? input->costs : NULL;
 }
 
 void sf_inputs_free(sf_inputs *inputs) {

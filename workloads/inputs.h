@@ -25,6 +25,8 @@ sf_profile *sf_inputs_profile(sf_inputs *inputs, const char *path, const sf_sett
 const sf_device *sf_inputs_device(sf_inputs *inputs, const char *name, sf_error *error);
 sf_profile *sf_inputs_repeated(sf_inputs *inputs, const sf_stage *kernel, int64_t count,
                                sf_error *error);
+const sf_step_costs *sf_inputs_step_costs(sf_inputs *inputs, const char *path, const char *model,
+                                          sf_error *error);
 const sf_arrival_trace *sf_inputs_trace(sf_inputs *inputs, const char *path,
                                         const sf_settings *keys, const char *const *columns,
                                         const sf_warnings *warnings, sf_error *error);

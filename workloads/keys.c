@@ -80,6 +80,29 @@ const sf_option sf_batch_keys[] = {
     {0},
 };
 
+// The defaults of a step's limits and of `kv_block` are those of vLLM's server.
+const sf_option sf_token_keys[] = {
+    SF_OPTION(sf_token_model, max_jobs, "max_batch", INTEGER, "256", "the most jobs in a step",
+              .min = 1, .max = SF_LARGEST_BATCH),
+    SF_OPTION(sf_token_model, max_tokens, "max_batch_tokens", INTEGER, "2048",
+              "the most tokens in a step", .min = 1, .max = SF_LARGEST_QUANTITY),
+    SF_OPTION(sf_token_model, kv_tokens, "kv_tokens", INTEGER, NULL, "room in the KV pool",
+              .min = 1, .max = 1e12),
+    SF_OPTION(sf_token_model, kv_token_bytes, "kv_per_token", BYTES, NULL,
+              "GPU memory of each token in the KV pool", .min = 1, .max = 1e12),
+    SF_OPTION(sf_token_model, kv_block, "kv_block", INTEGER, "16", "tokens in a block of the pool",
+              .min = 1, .max = 1e6),
+    SF_OPTION(sf_token_model, prefix_block, "prefix_block", INTEGER, "512",
+              "tokens for each of prefix_hashes", .min = 1, .max = SF_LARGEST_QUANTITY),
+    {0},
+};
+
+const sf_option sf_token_source_keys[] = {{"step_costs", SF_OPTION_TEXT},
+                                          {"prompt_tokens", SF_OPTION_TEXT},
+                                          {"output_tokens", SF_OPTION_TEXT},
+                                          {"prefix_hashes", SF_OPTION_TEXT},
+                                          {0}};
+
 const sf_option sf_synthetic_keys[] = {
     SF_OPTION(sf_synthetic, kernels, "kernels", INTEGER, "1", "in a job", .min = 1, .max = 1e7),
     SF_OPTION(sf_synthetic, blocks, "blocks", INTEGER, "1", "in a kernel", .min = 1,
@@ -109,9 +132,17 @@ static const sf_option other_model_keys[] = {{"profile"},     {"grain"},     {"s
 static const sf_option *const arrival_tables[] = {ARRIVAL_TABLES, NULL};
 static const sf_option *const workload_tables[] = {ARRIVAL_TABLES, sf_workload_keys,
                                                    sf_estimate_key, NULL};
-static const sf_option *const model_tables[] = {other_model_keys, sf_model_keys,  sf_synthetic_keys,
-                                                sf_profile_keys,  ARRIVAL_TABLES, sf_own_seed_key,
-                                                sf_estimate_key,  sf_batch_keys,  NULL};
+static const sf_option *const model_tables[] = {other_model_keys,
+                                                sf_model_keys,
+                                                sf_synthetic_keys,
+                                                sf_profile_keys,
+                                                ARRIVAL_TABLES,
+                                                sf_own_seed_key,
+                                                sf_estimate_key,
+                                                sf_batch_keys,
+                                                sf_token_keys,
+                                                sf_token_source_keys,
+                                                NULL};
 
 static bool is_among(const sf_option *const *tables, const char *key) {
     for (; *tables; tables++)

@@ -15,15 +15,17 @@ typedef struct sf_synthetic {
     int64_t kernels, blocks, threads, registers, shared_bytes, block_ns;
 } sf_synthetic;
 
-extern const sf_option sf_workload_keys[];  // fill an sf_workload
-extern const sf_option sf_process_keys[];   // fill an sf_process
-extern const sf_option sf_shaping_keys[];   // fill an sf_process that has a trace
-extern const sf_option sf_own_seed_key[];   // fills a model's sf_process
-extern const sf_option sf_estimate_key[];   // fills an int: whether estimates are exact
-extern const sf_option sf_model_keys[];     // fill an sf_model
-extern const sf_option sf_batch_keys[];     // fill an sf_model
-extern const sf_option sf_synthetic_keys[]; // fill an sf_synthetic
-extern const sf_option sf_partition_keys[]; // fill an int64_t: its SMs
+extern const sf_option sf_workload_keys[];     // fill an sf_workload
+extern const sf_option sf_process_keys[];      // fill an sf_process
+extern const sf_option sf_shaping_keys[];      // fill an sf_process that has a trace
+extern const sf_option sf_own_seed_key[];      // fills a model's sf_process
+extern const sf_option sf_estimate_key[];      // fills an int: whether estimates are exact
+extern const sf_option sf_model_keys[];        // fill an sf_model
+extern const sf_option sf_batch_keys[];        // fill an sf_model
+extern const sf_option sf_token_keys[];        // fill an sf_token_model
+extern const sf_option sf_token_source_keys[]; // fill nothing
+extern const sf_option sf_synthetic_keys[];    // fill an sf_synthetic
+extern const sf_option sf_partition_keys[];    // fill an int64_t: its SMs
 
 // What follows the prefix, or NULL if the key lacks it or has nothing more.
 const char *sf_after_prefix(const char *key, const char *prefix);

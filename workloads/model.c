@@ -1,6 +1,7 @@
 #include "base/options.h"
 #include "workloads/batching.h"
 #include "workloads/keys.h"
+#include "workloads/token_keys.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -105,8 +106,9 @@ bool sf_model_load(const sf_loader *loader, sf_section *section, sf_model *model
     if (grain && !sf_parse_grain(grain->value, &model->grain_ns, error))
         return sf_blame(section, grain, error);
     return sf_section_fill(section, sf_model_keys, model, error) &&
-           sf_batching_load(loader, section, model) &&
-           sf_steps_load(section, &model->steps, error) &&
+           sf_tokens_load(loader, section, model) &&
+           (model->tokens || (sf_batching_load(loader, section, model) &&
+                              sf_steps_load(section, &model->steps, error))) &&
            prepare_arrivals(section, model, error) && check_stage_keys(section, error) &&
            locate_code(section, model, error) && copy_user_keys(section, &model->user, error);
 }
@@ -116,7 +118,7 @@ void sf_model_free(sf_model *model) {
     free(model->profiles);
     free(model->profile_names);
     free(model->batch_sizes);
-    free(model->tokens);
+    sf_token_model_free(model->tokens);
     sf_steps_free(&model->steps);
     if (model->arrivals) free(model->arrivals->requests);
     free(model->arrivals);

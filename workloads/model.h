@@ -46,4 +46,11 @@ static inline int32_t sf_batch_size(const sf_model *model, int32_t profile) {
     return model->batch_sizes ? model->batch_sizes[profile] : 1;
 }
 
+// Its GPU memory. What is unknown counts as nothing.
+static inline double sf_model_bytes(const sf_model *model) {
+    const sf_token_model *tokens = model->tokens;
+    return (double)model->weights_bytes + (double)model->replicas * (double)model->replica_bytes +
+           (tokens ? (double)tokens->kv_tokens * (double)tokens->kv_token_bytes : 0);
+}
+
 #endif

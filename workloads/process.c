@@ -142,11 +142,16 @@ static void place_column(sf_quantity *quantity, const char **columns) {
     quantity->column_index = i;
 }
 
-// The columns that the steps of the section's models name. The caller frees the list.
+// The columns that the steps or tokens of the section's models name. The caller frees the list.
 static const char **list_columns(const sf_section *section, sf_model *models, int32_t count) {
     const char **columns = calloc((size_t)count * SF_MOST_TERMS * 2 + 1, sizeof *columns);
     for (sf_model *model = models; columns && model < models + count; model++) {
         if (model->arrivals && !section->name) continue;
+        if (model->tokens) {
+            place_column(&model->tokens->prompt, columns);
+            place_column(&model->tokens->output, columns);
+            place_column(&model->tokens->prefix_ids, columns);
+        }
         for (int32_t i = 0; i < model->steps.term_count; i++) {
             place_column(&model->steps.terms[i].size, columns);
             place_column(&model->steps.terms[i].count, columns);

@@ -11,43 +11,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 // A shipped model has NAME.csv for a job on its own, and may have NAME-SIZE.csv.gz for batches.
 #define SIZED_SUFFIX ".csv.gz"
 
-// A file, else the shipped profile of that name.
-static char *find_profile(const sf_section *section, const sf_entry *entry, bool *shipped,
-                          sf_error *error) {
-    char *path = sf_entry_path(section, entry, entry->value);
-    if (!path) sf_no_memory(error);
-    *shipped = path && access(path, F_OK) != 0 && !strpbrk(entry->value, "./");
-    if (!*shipped) return path;
-    free(path);
-    return sf_shipped_named("profiles", entry->value, ".csv", error);
-}
-
 static char *find_sized_profile(const sf_section *section, const sf_entry *entry,
                                 const sf_model *model, int32_t index, sf_error *error) {
     bool shipped;
-    char *path = find_profile(section, entry, &shipped, error);
+    char *path = sf_entry_find_file(section, entry, "profiles", &shipped, error);
     if (!path || !shipped || !model->batch_sizes) return path;
     char suffix[32];
     snprintf(suffix, sizeof suffix, "-%d" SIZED_SUFFIX, model->batch_sizes[index]);
     char *sized = sf_shipped_named("profiles", entry->value, suffix, &(sf_error){0});
     if (sized) free(path);
     return sized ? sized : path;
-}
-
-// Looking would use up a pipe.
-static bool is_run_database(const char *path) {
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    char head[128];
-    bool found = file && sf_is_run_database(head, fread(head, 1, sizeof head, file));
-    if (file) fclose(file);
-    return found;
 }
 
 static bool refuse_step(const sf_section *section, const char *name, sf_error *error) {
@@ -87,9 +64,9 @@ static bool list_recorded_sizes(const char *path, const sf_section *section, sf_
 static bool list_sizes_of(const sf_section *section, const sf_entry *entry, sf_settings *sizes,
                           sf_error *error) {
     bool shipped;
-    char *path = find_profile(section, entry, &shipped, error);
+    char *path = sf_entry_find_file(section, entry, "profiles", &shipped, error);
     bool ok = path;
-    if (ok && is_run_database(path))
+    if (ok && sf_is_run_database_at(path))
         ok = list_recorded_sizes(path, section, sizes, error);
     else if (ok)
         ok = sf_settings_put(sizes, "1", "", error) &&
@@ -135,7 +112,7 @@ static sf_profile *read_profile(const sf_loader *loader, const sf_section *secti
     sf_profile *profile = NULL;
     sf_settings keys = {0};
     char *path = find_sized_profile(section, entry, model, index, error);
-    bool is_database = path && is_run_database(path);
+    bool is_database = path && sf_is_run_database_at(path);
     if (path && is_for_all && !is_database) {
         refuse_step(section, name, error);
     } else {
@@ -226,7 +203,27 @@ static bool name_profiles(sf_model *model, sf_error *error) {
     return true;
 }
 
+// A token model's `profile` and `profile.NAME` are shapes. With none, the device gives it some.
+static bool load_shapes(const sf_loader *loader, const sf_section *section, sf_model *model) {
+    for (size_t i = 0; i < section->count; i++) {
+        const char *key = section->entries[i].key, *name = sf_after_prefix(key, SF_PROFILE_PREFIX);
+        if (!name && strcmp(key, "profile") != 0) continue;
+        if (!model->tokens->has_own_shapes) {
+            model->profiles = calloc(section->count, sizeof *model->profiles);
+            model->profile_names = calloc(section->count, sizeof *model->profile_names);
+            if (!model->profiles || !model->profile_names) return sf_no_memory(loader->error);
+            model->tokens->has_own_shapes = true;
+        }
+        model->profile_names[model->profile_count] = name ? name : "";
+        const sf_profile *shape = read_profile(loader, section, model, model->profile_count);
+        if (!shape) return false;
+        model->profiles[model->profile_count++] = *shape;
+    }
+    return true;
+}
+
 bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, sf_model *model) {
+    if (model->tokens) return load_shapes(loader, section, model);
     if (model->plugin && model->steps.use_count > 1)
         return sf_refuse(section, sf_section_find(section, "steps"), loader->error,
                          "a plugin has one profile, so its steps can only be a count");

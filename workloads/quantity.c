@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <gsl/gsl_randist.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,15 @@ int64_t sf_quantity_value(const sf_quantity *quantity, sf_request_row row, gsl_r
     if (quantity->kind == SF_COLUMN)
         return sf_request_value(row.trace, row.request, quantity->column_index);
     return (int64_t)fmin(fmax(draw(quantity, stream), 1), SF_LARGEST_QUANTITY);
+}
+
+bool sf_quantity_check(const sf_quantity *quantity, sf_request_row row, sf_error *error) {
+    if (quantity->kind != SF_COLUMN) return true;
+    int64_t value = sf_quantity_value(quantity, row, NULL);
+    if (value == SF_NO_VALUE) return sf_bad_input(error, "it has no \"%.200s\"", quantity->column);
+    return (value >= 0 && value <= SF_LARGEST_QUANTITY) ||
+           sf_bad_input(error, "%.200s is %" PRId64 ", not from 0 to %d", quantity->column, value,
+                        SF_LARGEST_QUANTITY);
 }
 
 double sf_quantity_mean(const sf_quantity *quantity, sf_request_row row) {

@@ -41,6 +41,9 @@ static inline bool sf_quantity_is_drawn(const sf_quantity *quantity) {
 // A draw is at least 1.
 int64_t sf_quantity_value(const sf_quantity *quantity, sf_request_row row, gsl_rng *stream);
 
+// Fails if the row has no value for its column, or one out of range.
+bool sf_quantity_check(const sf_quantity *quantity, sf_request_row row, sf_error *error);
+
 // A distribution's mean, else the value.
 double sf_quantity_mean(const sf_quantity *quantity, sf_request_row row);
 

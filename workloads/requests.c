@@ -34,7 +34,7 @@ uint64_t sf_requests_hash(const sf_process *process) {
         for (size_t column = 0; column < process->trace->column_count; column++)
             hash = sf_hash_integer(hash, sf_request_value(process->trace, request, column));
     }
-    return hash;
+    return sf_hash_bytes(hash, process->trace->lists, process->trace->list_items * sizeof(int64_t));
 }
 
 // Of equally busy windows, the earliest.
@@ -184,5 +184,16 @@ bool sf_requests_settle(const sf_loader *loader, const sf_section *section, sf_p
                                    loader->warnings);
     if (process->jobs < all) process->cut_rate = measured_rate(process);
     process->rate = sf_requests_rate(process);
+    return true;
+}
+
+bool sf_requests_visit(const sf_process *process, int32_t model, sf_request_visitor *visit,
+                       void *context, sf_error *error) {
+    for (int64_t i = 0; i < process->jobs; i++) {
+        const sf_request *request = &process->requests[i];
+        if ((request->model == model || request->model == SF_BY_SHARE) &&
+            !visit(context, (sf_request_row){process->trace, request}, error))
+            return sf_fail_at(error, "request %" PRId64 " of the trace", request->source_row + 1);
+    }
     return true;
 }

@@ -17,4 +17,11 @@ uint64_t sf_requests_hash(const sf_process *process);
 bool sf_requests_settle(const sf_loader *loader, const sf_section *section, sf_process *process,
                         int64_t jobs);
 
+typedef bool sf_request_visitor(void *context, sf_request_row row, sf_error *error);
+
+// Visits the model's requests. One that draws its model counts for every model, so that the seed
+// changes no mean.
+bool sf_requests_visit(const sf_process *process, int32_t model, sf_request_visitor *visit,
+                       void *context, sf_error *error);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/ini.h"
 #include "base/options.h"
+#include "base/shipped.h"
 #include "workloads/keys.h"
 
 #include <ctype.h>
@@ -190,4 +191,14 @@ char *sf_entry_path(const sf_section *section, const sf_entry *entry, const char
     if (home && strncmp(path, "~/", 2) == 0) return sf_format("%s%s", home, path + 1);
     if (entry->line == 0 && access(path, F_OK) == 0) return strdup(path);
     return sf_path_beside(section->path, path);
+}
+
+char *sf_entry_find_file(const sf_section *section, const sf_entry *entry, const char *folder,
+                         bool *shipped, sf_error *error) {
+    char *path = sf_entry_path(section, entry, entry->value);
+    if (!path) sf_no_memory(error);
+    *shipped = path && access(path, F_OK) != 0 && !strpbrk(entry->value, "./");
+    if (!*shipped) return path;
+    free(path);
+    return sf_shipped_named(folder, entry->value, ".csv", error);
 }

@@ -84,4 +84,8 @@ bool sf_section_select(const sf_section *section, const sf_option *table, sf_set
 // override, from the current folder if it is there. The caller frees it.
 char *sf_entry_path(const sf_section *section, const sf_entry *entry, const char *path);
 
+// The file that the entry names, else the shipped FOLDER/NAME.csv. The caller frees it.
+char *sf_entry_find_file(const sf_section *section, const sf_entry *entry, const char *folder,
+                         bool *shipped, sf_error *error);
+
 #endif

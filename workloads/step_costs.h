@@ -29,6 +29,9 @@ static inline void sf_step_add_decode(sf_step_work *work, int64_t context) {
 
 enum { SF_MOST_KNOTS = 96 };
 
+// More would slow the fit, and not improve it.
+enum { SF_MOST_STEP_SAMPLES = 2000 };
+
 typedef enum sf_attention_term {
     SF_TERM_PREFILL_PAIRS,
     SF_TERM_PREFILL_CONTEXT,
@@ -44,6 +47,9 @@ typedef struct sf_step_costs {
     double term_ns[SF_ATTENTION_TERMS]; // for each unit; none is negative
 
     // Of the samples.
+    const char *recorded_on; // borrowed; NULL if they do not name their GPU
+    uint64_t hash;
+    int64_t sample_count;
     double mean_error, worst_error; // as parts of their times
     int64_t most_tokens, most_prefill_context, most_decode_context;
 } sf_step_costs;

@@ -1,5 +1,6 @@
 // Fits the cost model by least squares, on each sample's error as a part of its time.
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/units.h"
 #include "workloads/step_costs.h"
 
@@ -188,7 +189,8 @@ static bool check_fit(const sf_step_sample *samples, size_t count, sf_step_costs
 
 bool sf_step_costs_fit(const sf_step_sample *samples, size_t count, sf_step_costs *costs,
                        sf_error *error) {
-    *costs = (sf_step_costs){0};
+    *costs = (sf_step_costs){.hash = sf_hash_bytes(SF_HASH_START, samples, count * sizeof *samples),
+                             .sample_count = (int64_t)count};
     for (size_t i = 0; i < count; i++)
         if (tokens_of(&samples[i]) < 1 || samples[i].duration_ns < 1)
             return sf_bad_input(error, "sample %zu has no tokens or takes no time", i + 1);

@@ -1,6 +1,6 @@
 // Gives jobs their phases, and finds the means that estimates come from.
 #include "base/array.h"
-#include "workloads/loader.h"
+#include "workloads/requests.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -43,21 +43,14 @@ typedef struct census {
     int64_t oversized[SF_MOST_TERMS], largest[SF_MOST_TERMS];
 } census;
 
-static bool check_value(const sf_quantity *quantity, sf_request_row row, sf_error *error) {
-    if (quantity->kind != SF_COLUMN) return true;
-    int64_t value = sf_quantity_value(quantity, row, NULL);
-    if (value == SF_NO_VALUE) return sf_bad_input(error, "it has no \"%.200s\"", quantity->column);
-    return (value >= 0 && value <= SF_LARGEST_QUANTITY) ||
-           sf_bad_input(error, "%.200s is %" PRId64 ", not from 0 to %d", quantity->column, value,
-                        SF_LARGEST_QUANTITY);
-}
-
-static bool count_job(census *sums, sf_request_row row, sf_error *error) {
+static bool count_job(void *context, sf_request_row row, sf_error *error) {
+    census *sums = context;
     sf_steps *steps = sums->steps;
     double total = 0;
     for (int32_t i = 0; i < steps->term_count; i++) {
         sf_term *term = &steps->terms[i];
-        if (!check_value(&term->size, row, error) || !check_value(&term->count, row, error))
+        if (!sf_quantity_check(&term->size, row, error) ||
+            !sf_quantity_check(&term->count, row, error))
             return false;
         int64_t size = sf_quantity_value(&term->size, row, sums->stream);
         double count = sf_quantity_mean(&term->count, row);
@@ -71,18 +64,6 @@ static bool count_job(census *sums, sf_request_row row, sf_error *error) {
     sums->jobs++;
     return total > 0 ||
            sf_bad_input(error, "a job would have no steps; add one that every job has");
-}
-
-// A request that draws its model counts for every model, so that the seed changes no mean.
-static bool count_requests(census *sums, const sf_process *process, int32_t model,
-                           sf_error *error) {
-    for (int64_t i = 0; i < process->jobs; i++) {
-        const sf_request *request = &process->requests[i];
-        if ((request->model == model || request->model == SF_BY_SHARE) &&
-            !count_job(sums, (sf_request_row){process->trace, request}, error))
-            return sf_fail_at(error, "request %" PRId64 " of the trace", request->source_row + 1);
-    }
-    return true;
 }
 
 static bool count_draws(census *sums, sf_error *error) {
@@ -147,7 +128,8 @@ bool sf_steps_settle(const sf_loader *loader, sf_workload *workload, int32_t ind
                          column, model->name);
     census sums = {&model->steps, sf_random_stream(0, "census", NULL)};
     if (!sums.stream) return sf_no_memory(error);
-    bool ok = column ? count_requests(&sums, process, index, error) : count_draws(&sums, error);
+    bool ok = column ? sf_requests_visit(process, index, count_job, &sums, error)
+                     : count_draws(&sums, error);
     gsl_rng_free(sums.stream);
     if (ok) conclude(&sums, model->name, loader->caveats);
     return ok || sf_fail_at(error, "steps") || sf_blame(section, entry, error);

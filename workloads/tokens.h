@@ -2,6 +2,7 @@
 #ifndef SF_WORKLOADS_TOKENS_H
 #define SF_WORKLOADS_TOKENS_H
 
+#include "workloads/quantity.h"
 #include "workloads/step_costs.h"
 
 // What one job asks of a token model.
@@ -12,6 +13,15 @@ typedef struct sf_job_tokens {
     int64_t prefix_id_count;
 } sf_job_tokens;
 
+// The steps of some jobs that each have the GPU to themselves, with no prefix cache. Start from
+// {0}.
+typedef struct sf_lone_jobs {
+    double jobs, steps, ns;
+} sf_lone_jobs;
+
+// A KV pool that no run fills.
+#define SF_ENDLESS_KV_TOKENS (INT64_C(1) << 50)
+
 // Its model has one replica, and its profiles are the shapes that steps are stretched from.
 typedef struct sf_token_model {
     sf_step_costs costs;
@@ -20,6 +30,27 @@ typedef struct sf_token_model {
     int64_t prefix_block;         // 0 if there is no prefix cache
     double mean_prompt, mean_output;
     bool exact; // policies are told each job's true output
+
+    sf_quantity prompt, output;
+    sf_quantity prefix_ids;  // a column of lists, if there is a prefix cache
+    int64_t asked_kv_tokens; // 0 if the device sizes the pool
+    int64_t kv_token_bytes;  // 0 if unknown
+    int64_t least_tokens;    // that one of its jobs holds at its end
+    sf_lone_jobs expected;
+    bool has_own_shapes; // its profiles are from files
 } sf_token_model;
+
+// A count of 0 in a log, as a failed request has, is taken for 1.
+sf_job_tokens sf_tokens_draw(const sf_token_model *model, sf_request_row row, gsl_rng *stream);
+
+// The last token is never fed back, so it takes no room.
+static inline bool sf_tokens_fit(const sf_token_model *model, int64_t prompt, int64_t output) {
+    return prompt + output - 1 <= model->kv_tokens / model->kv_block * model->kv_block;
+}
+
+void sf_lone_jobs_add(sf_lone_jobs *sums, const sf_token_model *model, sf_job_tokens job);
+
+// Takes NULL too.
+void sf_token_model_free(sf_token_model *model);
 
 #endif

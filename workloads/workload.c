@@ -2,6 +2,7 @@
 #include "workloads/keys.h"
 #include "workloads/partitions.h"
 #include "workloads/profiles.h"
+#include "workloads/token_keys.h"
 #include "workloads/traffic.h"
 
 #include <stdlib.h>
@@ -38,13 +39,15 @@ static bool read_models(const sf_loader *loader, sf_workload *workload) {
                              loader->error))
             return false;
         model->steps.exact = own_exact;
+        if (model->tokens) model->tokens->exact = own_exact;
     }
     return true;
 }
 
 static bool settle_steps(const sf_loader *loader, sf_workload *workload) {
     for (int32_t i = 0; i < workload->model_count; i++)
-        if (!sf_steps_settle(loader, workload, i)) return false;
+        if (!sf_steps_settle(loader, workload, i) || !sf_tokens_settle(loader, workload, i))
+            return false;
     return true;
 }
 

@@ -25,7 +25,7 @@ typedef struct sf_workload {
 
     struct sf_sections *sections; // the keys as they were written
     sf_inputs own_inputs;
-    sf_stage **own_stages; // of the profiles that were adapted
+    sf_stage **own_stages; // of the profiles that were adapted or made for the device
     size_t own_count, own_capacity;
 } sf_workload;
 
@@ -68,6 +68,11 @@ bool sf_workload_adapt(sf_workload *workload, const sf_device *device, const sf_
 // Gives each partition its SMs, rounded up as the device needs, with a warning.
 bool sf_workload_place_partitions(sf_workload *workload, const sf_device *device,
                                   const sf_warnings *warnings, sf_error *error);
+
+// Sizes the KV pools that have no `kv_tokens`, and gives shapes to the token models that have no
+// profiles. Fails if none of a model's jobs can fit.
+bool sf_workload_place_tokens(sf_workload *workload, const sf_device *device,
+                              const sf_warnings *warnings, sf_error *error);
 
 // Gives a model that runs for real its next profile, which outlives the workload.
 void sf_model_supply(sf_model *model, int32_t index, const sf_profile *profile);

@@ -83,6 +83,9 @@ int64_t sf_dispatcher_open_jobs(const sf_dispatcher *dispatcher);
 
 int32_t sf_dispatcher_slices_in_flight(const sf_dispatcher *dispatcher);
 
+// The part of a token model's steps so far that were far outside the samples of its costs.
+double sf_dispatcher_part_far_outside(const sf_dispatcher *dispatcher, int32_t model);
+
 // Asks for every open job's rank again. Gives a job whose cached rank is out of date, or SF_ABSENT.
 // For checking a policy: it takes time in proportion to the jobs, and `rank` may have side effects.
 int64_t sf_dispatcher_find_stale_rank(sf_dispatcher *dispatcher);

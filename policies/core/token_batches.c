@@ -127,6 +127,11 @@ bool sf_token_batch_end(sf_dispatcher *dispatcher, const batch_record *batch, sf
     return dispatcher->sink.put(dispatcher->sink.context, &event, error);
 }
 
+double sf_dispatcher_part_far_outside(const sf_dispatcher *dispatcher, int32_t model) {
+    const sf_sequences *sequences = dispatcher->models[model].sequences;
+    return (double)sequences->steps_far_outside / fmax((double)(sequences->step + 1), 1);
+}
+
 void sf_token_models_warn(const sf_dispatcher *dispatcher, const sf_warnings *warnings) {
     for (int32_t i = 0; i < dispatcher->host.model_count; i++) {
         const sf_sequences *sequences = dispatcher->models[i].sequences;

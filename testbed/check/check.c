@@ -180,6 +180,7 @@ static bool check_seed(checker *self, const char *path, int64_t seed, sf_error *
     sf_settings_free(&overrides);
     if (!ok) return false;
     ok = sf_workload_place_partitions(&self->workload, self->device, NULL, error) &&
+         sf_workload_place_tokens(&self->workload, self->device, NULL, error) &&
          check_workload(self, error);
     sf_workload_free(&self->workload);
     return ok;

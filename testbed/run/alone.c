@@ -14,13 +14,32 @@ static bool simulate(sf_dispatcher_config config, sf_model model, sf_phase phase
     if (model.batch_sizes) model.profile_count = 1;
     config.models = &model;
     config.model_count = 1;
-    sf_arrival job = {.phase_count = 1, .source_row = -1, .phases = &phase};
+    sf_arrival job = {.phase_count = 1, .source_row = -1, .phases = &phase, .tokens = {1, 1}};
     return sf_time_burst(&config, &job, 1, alone_ns, error);
+}
+
+// Each step is formed once the last has been seen to end, so each pays for a launch and a signal.
+static bool simulate_tokens(sf_dispatcher_config config, sf_model model, sf_lone_jobs jobs,
+                            int64_t *alone_ns, sf_error *error) {
+    sf_token_model uncached = *model.tokens;
+    uncached.prefix_block = 0;
+    model.tokens = &uncached;
+    sf_lone_jobs least = {0};
+    sf_lone_jobs_add(&least, &uncached, (sf_job_tokens){1, 1});
+    int64_t least_ns;
+    if (!simulate(config, model, (sf_phase){0, 1}, &least_ns, error)) return false;
+    double sum_ns = jobs.ns + jobs.steps * ((double)least_ns - least.ns);
+    *alone_ns = llround(fmin(sum_ns / fmax(jobs.jobs, 1), 0x1p62));
+    return true;
 }
 
 // Launching and signalling overlap with the steps between, so they count once in a job.
 static bool simulate_mean(sf_dispatcher_config config, const sf_model *model, int32_t index,
                           const sf_arrivals *drawn, int64_t *alone_ns, sf_error *error) {
+    if (model->tokens)
+        return simulate_tokens(
+            config, *model, drawn ? sf_arrivals_lone_jobs(drawn, index) : model->tokens->expected,
+            alone_ns, error);
     if (model->steps.term_count == 0)
         return simulate(config, *model, (sf_phase){0, 1}, alone_ns, error);
     double sum_ns = 0;
@@ -46,7 +65,7 @@ static bool simulate_each(const sf_model *models, int32_t count, const sf_device
     sf_dispatcher_config config = {.device = device, .spec = fifo, .backend = sim};
     bool ok = sim;
     for (int32_t i = 0; ok && i < count; i++)
-        if (!drawn || models[i].steps.term_count > 0)
+        if (!drawn || models[i].steps.term_count > 0 || models[i].tokens)
             ok = simulate_mean(config, &models[i], i, drawn, &alone_ns[i], error);
     if (sim) sim->ops->close(sim);
     sf_spec_close(fifo);

@@ -1,14 +1,18 @@
 #include "testbed/run/basis.h"
 
+#include "base/array.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DOUBT "doubt."
 
-static const double most_assumed_grids = 0.1; // of a profile's kernels
+static const double most_assumed_grids = 0.1;  // of a profile's kernels
+static const double most_steps_outside = 0.01; // of a token model's steps
 
 SF_PRINTF(3, 4) static bool doubt(sf_run_log *log, const char *key, const char *format, ...) {
     char text[512];
@@ -38,7 +42,8 @@ static bool check_sizes(sf_run_log *log, const sf_model *model, const sf_device 
 
 static bool check_gpu(sf_run_log *log, const sf_model *model, const sf_device *device) {
     for (int32_t i = 0; i < model->profile_count; i++) {
-        const char *gpu = model->profiles[i].recorded_on;
+        const char *gpu =
+            model->tokens ? model->tokens->costs.recorded_on : model->profiles[i].recorded_on;
         if (!model->supplied && !sf_device_is(device, gpu))
             return doubt(log, DOUBT "gpu",
                          "\"%.200s\" was recorded on another GPU, the %.100s; record it on the "
@@ -77,6 +82,34 @@ static void store_number(sf_run_log *log, const char *key, double value) {
     sf_run_log_note(log, key, sf_real_text(value).text);
 }
 
+// Gives the largest mean error of the token models' costs on their samples.
+static double store_step_costs(sf_run_log *log, const sf_workload *workload,
+                               const sf_dispatcher *dispatcher) {
+    double most = 0;
+    bool doubted = false;
+    for (int32_t i = 0; i < workload->model_count; i++) {
+        const sf_model *model = &workload->models[i];
+        if (!model->tokens) continue;
+        const sf_step_costs *costs = &model->tokens->costs;
+        const char *const keys[] = {"cost_samples", "cost_mean_error", "cost_worst_error"};
+        const double values[] = {(double)costs->sample_count, costs->mean_error,
+                                 costs->worst_error};
+        for (size_t k = 0; k < SF_COUNT(keys); k++) {
+            char *key = sf_format("%s.%s", model->name, keys[k]);
+            if (key) store_number(log, key, values[k]);
+            free(key);
+        }
+        most = fmax(most, costs->mean_error);
+        double outside = sf_dispatcher_part_far_outside(dispatcher, i);
+        if (outside > most_steps_outside && !doubted)
+            doubted = doubt(log, DOUBT "step_costs",
+                            "%.3g%% of the steps of \"%.200s\" are far larger than any in its "
+                            "step_costs; measure larger ones",
+                            100 * outside, model->name);
+    }
+    return most;
+}
+
 static double estimated_part(const sf_workload *workload, const sf_device *device) {
     double most = 0;
     for (int32_t i = 0; i < workload->model_count; i++)
@@ -93,11 +126,13 @@ static bool is_partitioned(const sf_workload *workload) {
     return false;
 }
 
-void sf_basis_store(sf_run_log *log, const sf_setup *setup, const sf_backend *backend) {
+void sf_basis_store(sf_run_log *log, const sf_setup *setup, const sf_backend *backend,
+                    const sf_dispatcher *dispatcher) {
     store_doubts(log, setup);
+    double cost_error = store_step_costs(log, &setup->workload, dispatcher);
     if (setup->request->backend != SF_BACKEND_SIM) return;
-    store_number(log, "mean_error", setup->device.mean_error_percent / 100);
-    store_number(log, "tail_error", setup->device.tail_error_percent / 100);
+    store_number(log, "mean_error", setup->device.mean_error_percent / 100 + cost_error);
+    store_number(log, "tail_error", setup->device.tail_error_percent / 100 + cost_error);
     store_number(log, "estimated", estimated_part(&setup->workload, &setup->device));
     store_number(log, "partitioned", is_partitioned(&setup->workload));
     store_number(log, "host_busy_ns", (double)backend->host_busy_ns);

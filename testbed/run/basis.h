@@ -6,6 +6,7 @@
 #include "database/run_log.h"
 #include "database/runs.h"
 #include "policies/core/backend.h"
+#include "policies/core/dispatcher.h"
 #include "testbed/run/setup.h"
 
 enum { SF_MOST_DOUBTS = 4 };
@@ -26,7 +27,8 @@ typedef struct sf_basis {
 } sf_basis;
 
 // Call it once the backend has finished the run.
-void sf_basis_store(sf_run_log *log, const sf_setup *setup, const sf_backend *backend);
+void sf_basis_store(sf_run_log *log, const sf_setup *setup, const sf_backend *backend,
+                    const sf_dispatcher *dispatcher);
 
 // It borrows from `run`.
 sf_basis sf_basis_of(const sf_stored_run *run);

@@ -133,7 +133,7 @@ bool sf_run_close(sf_run *run, bool ok, sf_error *error) {
                 "dispatch paused for %s while the log caught up, which adds to latencies; choose a "
                 "coarser --log, a --log-window or a faster disk",
                 sf_rough_duration(stalled_ns).text);
-    sf_basis_store(run->log, run->setup, run->backend);
+    sf_basis_store(run->log, run->setup, run->backend, run->dispatcher);
     sf_dispatcher_close(run->dispatcher);
     sf_error later;
     ok = sf_run_log_close(run->log, ok ? NULL : error->message, ok ? error : &later) && ok;
@@ -158,7 +158,7 @@ static bool revise_alone(const sf_run *run, sf_error *error) {
     const sf_workload *workload = &run->setup->workload;
     bool has_steps = false;
     for (int32_t i = 0; i < workload->model_count; i++)
-        has_steps |= workload->models[i].steps.term_count > 0;
+        has_steps |= workload->models[i].steps.term_count > 0 || workload->models[i].tokens;
     if (!has_steps) return true;
     sf_run_log_revise_alone(run->log, run->alone_ns, workload->model_count);
     return sf_revise_alone(workload, run->arrivals, &run->setup->device, run->alone_ns, error);

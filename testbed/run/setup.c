@@ -80,6 +80,20 @@ static bool load_device(sf_setup *setup, sf_inputs *inputs, sf_error *error) {
     return device;
 }
 
+static bool refuse_live_tokens(const sf_setup *setup, sf_error *error) {
+    const sf_run_request *request = setup->request;
+    const sf_workload *workload = &setup->workload;
+    bool is_simulated = request->backend == SF_BACKEND_SIM && !request->outside_jobs;
+    for (int32_t i = 0; !is_simulated && i < workload->model_count; i++)
+        if (workload->models[i].tokens)
+            return sf_bad_input(error,
+                                "%s: \"%.200s\" is a token model, and those can only be simulated, "
+                                "not %s; use `sofrito run` with --backend sim",
+                                workload->path, workload->models[i].name,
+                                request->outside_jobs ? "served" : "run on a GPU");
+    return true;
+}
+
 bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
                    const sf_warnings *warnings, sf_error *error) {
     *setup = (sf_setup){.request = request, .spec = sf_spec_open(request->policy, error)};
@@ -92,6 +106,8 @@ bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *s
         apply_keys(setup, &overrides, warnings, error) && load_device(setup, inputs, error) &&
         sf_workload_load_from(inputs, request->workload, &overrides, workload, warnings, error) &&
         sf_workload_place_partitions(workload, &setup->device, warnings, error) &&
+        refuse_live_tokens(setup, error) &&
+        sf_workload_place_tokens(workload, &setup->device, warnings, error) &&
         sf_workload_adapt(workload, &setup->device, warnings, error) &&
         sf_workload_check(workload, &setup->device, error);
     sf_settings_free(&overrides);

@@ -151,34 +151,18 @@ static bool read_row(void *context, sf_sheet *sheet, sf_error *error) {
     return true;
 }
 
-// Copies what follows `label` on a line that starts with it; `value` is NULL if nothing does. A
-// spreadsheet that saved the file may have quoted the comments, or added empty fields to them.
-static bool find_label(const char *preamble, const char *label, char **value, sf_error *error) {
-    *value = NULL;
-    for (const char *at = preamble; *at; at += strcspn(at, "\r\n")) {
-        at += strspn(at, "\r\n \t\"#");
-        if (strncasecmp(at, label, strlen(label)) != 0) continue;
-        at += strlen(label);
-        at += strspn(at, " \t");
-        size_t length = strcspn(at, "\r\n");
-        while (length > 0 && strchr(" \t,;|\"", at[length - 1])) length--;
-        return length == 0 || (*value = strndup(at, length)) || sf_no_memory(error);
-    }
-    return true;
-}
-
-static bool read_size(const char *preamble, const char *label, int64_t *bytes, sf_error *error) {
+static bool read_size(const sf_sheet *sheet, const char *label, int64_t *bytes, sf_error *error) {
     char *text;
-    if (!find_label(preamble, label, &text, error)) return false;
+    if (!sf_sheet_label(sheet, label, &text, error)) return false;
     bool ok = !text || (sf_parse_bytes(text, bytes, error) &&
                         (*bytes >= 0 || sf_bad_input(error, "a size cannot be negative")));
     free(text);
     return ok || sf_fail_at(error, "%.*s", (int)strlen(label) - 1, label);
 }
 
-static bool check_version(const char *preamble, sf_error *error) {
+static bool check_version(const sf_sheet *sheet, sf_error *error) {
     char *text;
-    if (!find_label(preamble, SF_PROFILE_VERSION_LABEL, &text, error)) return false;
+    if (!sf_sheet_label(sheet, SF_PROFILE_VERSION_LABEL, &text, error)) return false;
     long number = text ? strtol(text, NULL, 10) : 0;
     free(text);
     return number <= SF_PROFILE_VERSION ||
@@ -187,12 +171,12 @@ static bool check_version(const char *preamble, sf_error *error) {
                         number, SF_PROFILE_VERSION);
 }
 
-static bool read_preamble(const char *preamble, sf_profile *profile, sf_error *error) {
-    if (!check_version(preamble, error) ||
-        !read_size(preamble, SF_PROFILE_WEIGHTS_LABEL, &profile->weights_bytes, error) ||
-        !read_size(preamble, SF_PROFILE_REPLICA_LABEL, &profile->replica_bytes, error) ||
-        !read_size(preamble, SF_PROFILE_ASSUMED_LABEL, &profile->assumed_grids, error) ||
-        !find_label(preamble, SF_PROFILE_GPU_LABEL, &profile->recorded_on, error))
+static bool read_preamble(const sf_sheet *sheet, sf_profile *profile, sf_error *error) {
+    if (!check_version(sheet, error) ||
+        !read_size(sheet, SF_PROFILE_WEIGHTS_LABEL, &profile->weights_bytes, error) ||
+        !read_size(sheet, SF_PROFILE_REPLICA_LABEL, &profile->replica_bytes, error) ||
+        !read_size(sheet, SF_PROFILE_ASSUMED_LABEL, &profile->assumed_grids, error) ||
+        !sf_sheet_label(sheet, SF_PROFILE_GPU_LABEL, &profile->recorded_on, error))
         return false;
     if (profile->recorded_on) sf_name_clean(profile->recorded_on);
     return true;
@@ -242,7 +226,7 @@ static void warn_of_unknown_columns(const reading *r, const sf_warnings *warning
 
 static bool read_profile(sf_trace_file *file, sf_trace *trace, sf_error *error) {
     reading r = {&trace->profile, &file->sheet};
-    if (!read_preamble(r.sheet->preamble, r.profile, error)) return false;
+    if (!read_preamble(r.sheet, r.profile, error)) return false;
     for (int c = 0; c < COLUMN_COUNT; c++) {
         r.at[c] = c < KIND ? sf_sheet_find_time(r.sheet, column_names[c], &r.scale[c])
                            : sf_sheet_find(r.sheet, column_names[c]);

@@ -1,6 +1,8 @@
 #include "traces/readers/requests.h"
 
 #include "base/array.h"
+#include "base/hash.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "traces/text/date.h"
 #include "traces/text/names.h"
@@ -61,6 +63,32 @@ bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, cons
         ok = sf_bad_input(error, "%.200s is beyond 146 years; is time_unit right?", text);
     if (ok) *(is_date ? &requests->has_dates : &requests->has_numbers) = true;
     return ok || sf_fail_at(error, "%.200s", layout->time);
+}
+
+// Ids only have to differ, and some logs write digests, so each is kept as a hash of its text.
+static bool parse_list(sf_requests *requests, const char *text, int64_t *place, sf_error *error) {
+    static const char separators[] = "[](),; \t";
+    sf_arrival_trace *trace = &requests->trace->arrivals;
+    size_t first = trace->list_items++;
+    if (!SF_RESERVE(trace->lists, requests->list_capacity, first + 2 + strlen(text) / 2))
+        return sf_no_memory(error);
+    for (size_t length; *(text += strspn(text, separators)); text += length) {
+        length = strcspn(text, separators);
+        trace->lists[trace->list_items++] = (int64_t)sf_hash_bytes(SF_HASH_START, text, length);
+    }
+    trace->lists[first] = (int64_t)(trace->list_items - first - 1);
+    *place = (int64_t)first;
+    return true;
+}
+
+bool sf_requests_parse_value(sf_requests *requests, sf_decimal_style *style, size_t column,
+                             const char *text, sf_error *error) {
+    const char *name = requests->trace->query.columns[column];
+    int64_t *value = &requests->values[column];
+    *value = SF_NO_VALUE;
+    if (!*text) return true;
+    if (sf_ends_with(name, SF_LIST)) return parse_list(requests, text, value, error);
+    return sf_decimal_read_whole(style, text, value, error) || sf_fail_at(error, "%.200s", name);
 }
 
 bool sf_requests_add(sf_requests *requests, int64_t time_ns, const char *model, sf_error *error) {

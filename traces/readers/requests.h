@@ -28,8 +28,8 @@ typedef struct sf_requests {
     sf_trace *trace;
     sf_request_layout layout;
     bool has_dates, has_numbers;
-    int64_t *values; // for the reader to fill: the next request's, of the columns asked for
-    size_t capacity, value_capacity;
+    int64_t *values; // the next request's, of the columns asked for
+    size_t capacity, value_capacity, list_capacity;
     sf_id_pool models;
 } sf_requests;
 
@@ -40,6 +40,11 @@ bool sf_requests_begin(sf_requests *requests, sf_trace *trace, sf_request_layout
 // A date, or a number in the layout's unit.
 bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, const char *text,
                             int64_t *ns, sf_error *error);
+
+// Sets the next request's value in one of the columns asked for. A list's ids may be in
+// brackets, with commas, semicolons or spaces between them.
+bool sf_requests_parse_value(sf_requests *requests, sf_decimal_style *style, size_t column,
+                             const char *text, sf_error *error);
 
 // A `model` of NULL or "" is none.
 bool sf_requests_add(sf_requests *requests, int64_t time_ns, const char *model, sf_error *error);

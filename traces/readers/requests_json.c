@@ -83,11 +83,20 @@ static bool read_member(void *context, sf_scanner *scanner, const sf_token *toke
     return ok;
 }
 
+// A list of ids belongs to one request, so it becomes one text.
+static void join_values(field *f) {
+    for (size_t i = 0; i + 1 < f->bytes; i++)
+        if (!f->texts[i]) f->texts[i] = ' ';
+    f->count = 1;
+    f->is_list = false;
+}
+
 static bool check_fields(reading *r, sf_error *error) {
     const field *times = &r->fields[TIME];
     if (times->count == 0) return sf_bad_input(error, "the request has no \"%.200s\"", times->name);
     for (field *f = r->fields; f < r->fields + r->field_count; f++) {
         f->next = f->texts;
+        if (f->is_list && times->count == 1 && sf_ends_with(f->name, SF_LIST)) join_values(f);
         if (f->count > 1 && !f->is_list)
             return sf_bad_input(error, "the request has \"%.200s\" twice", f->name);
         if (f->is_list && f->count != times->count)
@@ -110,10 +119,8 @@ static bool add_request(reading *r, sf_error *error) {
     // Each list moves on, even past a bad value.
     for (size_t i = FIRST_COLUMN; i < r->field_count; i++) {
         const char *text = take_value(&r->fields[i]);
-        int64_t *value = &r->requests.values[i - FIRST_COLUMN];
-        *value = SF_NO_VALUE;
-        ok = ok && (!*text || sf_decimal_read_whole(&r->decimals, text, value, error) ||
-                    sf_fail_at(error, "%.200s", r->fields[i].name));
+        ok = ok &&
+             sf_requests_parse_value(&r->requests, &r->decimals, i - FIRST_COLUMN, text, error);
     }
     int64_t time_ns;
     return ok && sf_requests_parse_time(&r->requests, &r->decimals, time, &time_ns, error) &&

@@ -21,13 +21,10 @@ static bool read_row(void *context, sf_sheet *sheet, sf_error *error) {
         return false;
     if (duration_ns < 0 || duration_ns >= time_ns + SF_TIME_LIMIT_NS)
         return sf_bad_input(error, "the request's duration is impossible");
-    int64_t *values = r->requests.values;
-    for (size_t i = 0; i < r->requests.trace->arrivals.column_count; i++) {
-        values[i] = SF_NO_VALUE;
-        if (*sf_sheet_text(sheet, r->columns[i]) &&
-            !sf_sheet_whole(sheet, r->columns[i], &values[i], error))
+    for (size_t i = 0; i < r->requests.trace->arrivals.column_count; i++)
+        if (!sf_requests_parse_value(&r->requests, &sheet->decimals, i,
+                                     sf_sheet_text(sheet, r->columns[i]), error))
             return false;
-    }
     // In a file written for Sofrito, that is how a request is set aside.
     if (sheet->hash == SF_BARE_HASH && r->model == 0 && !r->requests.trace->keys.model_column) {
         r->commented_out++;

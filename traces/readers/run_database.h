@@ -8,6 +8,8 @@
 // Whether these first bytes of a file, 72 or more, are a run database's.
 bool sf_is_run_database(const void *head, size_t bytes);
 
+bool sf_is_run_database_at(const char *path);
+
 // Reads the profile that the keys choose.
 typedef bool sf_recorded_reader(const char *path, const sf_keys *keys, sf_profile *profile,
                                 sf_error *error);

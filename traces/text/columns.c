@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 int sf_sheet_find(const sf_sheet *sheet, const char *name) {
     for (int i = 0; (size_t)i < sheet->header.count; i++)
@@ -54,4 +55,19 @@ bool sf_sheet_number(sf_sheet *sheet, int column, int scale, int64_t *value, sf_
 bool sf_sheet_whole(sf_sheet *sheet, int column, int64_t *value, sf_error *error) {
     return sf_decimal_read_whole(&sheet->decimals, sf_sheet_text(sheet, column), value, error) ||
            sf_fail_at(error, "%.200s", sf_sheet_name(sheet, column));
+}
+
+// A spreadsheet that saved the file may have quoted the comments, or added empty fields to them.
+bool sf_sheet_label(const sf_sheet *sheet, const char *label, char **value, sf_error *error) {
+    *value = NULL;
+    for (const char *at = sheet->preamble; *at; at += strcspn(at, "\r\n")) {
+        at += strspn(at, "\r\n \t\"#");
+        if (strncasecmp(at, label, strlen(label)) != 0) continue;
+        at += strlen(label);
+        at += strspn(at, " \t");
+        size_t length = strcspn(at, "\r\n");
+        while (length > 0 && strchr(" \t,;|\"", at[length - 1])) length--;
+        return length == 0 || (*value = strndup(at, length)) || sf_no_memory(error);
+    }
+    return true;
 }

@@ -58,6 +58,9 @@ bool sf_sheet_next_table(sf_sheet *sheet, sf_header_test *is_header, const void 
 
 void sf_sheet_close(sf_sheet *sheet);
 
+// Copies what follows `label` on a line above the header; `value` is NULL if nothing does.
+bool sf_sheet_label(const sf_sheet *sheet, const char *label, char **value, sf_error *error);
+
 // A column by sf_same_name, or SF_NO_COLUMN.
 int sf_sheet_find(const sf_sheet *sheet, const char *name);
 
