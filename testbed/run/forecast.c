@@ -10,6 +10,8 @@
 static const double row_bytes[] = {
     [SF_LOG_JOBS] = 38, [SF_LOG_SLICES] = 29, [SF_LOG_KERNELS] = 23, [SF_LOG_BLOCKS] = 25};
 
+static const double step_row_bytes = 45; // a token model logs its steps at every level
+
 static const double large_log_bytes = 1e9, long_span_ns = 60e9;
 
 // Of one step. Its rows are those below the level of jobs.
@@ -75,17 +77,37 @@ static step_cost job_cost(const cost_table *table, const sf_arrival *job) {
     return total;
 }
 
+// Token jobs share the steps that they overlap in. `busy_ns` is when the earlier ones' steps end.
+static step_cost token_job_cost(const sf_workload *workload, const cost_table *table,
+                                const sf_arrival *job, double *busy_ns, double *steps) {
+    const sf_model *model = &workload->models[job->model];
+    const sf_process *process = model->arrivals ? model->arrivals : &workload->arrivals;
+    sf_lone_jobs lone = {0};
+    sf_lone_jobs_add(&lone, model->tokens, job->tokens);
+    double end_ns = (double)job->arrival_ns + lone.ns;
+    *steps = lone.steps * fmin(fmax(end_ns - *busy_ns, 0) / lone.ns, 1);
+    *busy_ns = fmax(*busy_ns, end_ns);
+    const step_cost *shape = &table->costs[job->model * table->stride];
+    return (step_cost){lone.ns / (double)sf_min(process->clients, model->tokens->max_jobs),
+                       *steps * shape->rows, *steps * shape->bytes};
+}
+
 // Serves the jobs one at a time, which keeps closed loops turning.
-static sf_forecast walk(sf_arrivals *arrivals, const cost_table *table, sf_log_scope scope) {
+static sf_forecast walk(const sf_workload *workload, sf_arrivals *arrivals, const cost_table *table,
+                        sf_log_scope scope) {
     sf_forecast run = {0};
-    double free_ns = 0;
+    double free_ns = 0, busy_ns = 0;
     for (sf_arrival job; sf_arrivals_next(arrivals, &job);) {
-        step_cost cost = job_cost(table, &job);
+        double steps = 0;
+        step_cost cost = workload->models[job.model].tokens
+                             ? token_job_cost(workload, table, &job, &busy_ns, &steps)
+                             : job_cost(table, &job);
         bool logged = job.arrival_ns >= scope.from_ns && job.arrival_ns < scope.until_ns;
         run.jobs++;
         run.span_ns = (double)job.arrival_ns;
-        run.log_rows += 1 + (logged ? cost.rows : 0);
-        run.log_bytes += row_bytes[SF_LOG_JOBS] + (logged ? cost.bytes : 0);
+        run.log_rows += 1 + steps + (logged ? cost.rows : 0);
+        run.log_bytes +=
+            row_bytes[SF_LOG_JOBS] + steps * step_row_bytes + (logged ? cost.bytes : 0);
         free_ns = fmin(fmax(free_ns, run.span_ns) + fmax(cost.alone_ns, SF_US), 0x1p62);
         sf_arrivals_finished(arrivals, job.model, (int64_t)free_ns);
     }
@@ -98,7 +120,7 @@ bool sf_forecast_add(sf_forecast *total, const sf_setup *setup, int64_t runs, sf
     sf_arrivals *arrivals = sf_arrivals_open(&setup->workload, error);
     bool ok = arrivals;
     if (ok) {
-        sf_forecast run = walk(arrivals, &table, setup->request->scope);
+        sf_forecast run = walk(&setup->workload, arrivals, &table, setup->request->scope);
         total->jobs += (double)runs * run.jobs;
         total->span_ns += (double)runs * run.span_ns;
         total->log_rows += (double)runs * run.log_rows;

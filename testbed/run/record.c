@@ -96,6 +96,13 @@ static bool record_model(const sf_setup *alone, sf_runtime *runtime, sf_destinat
 static bool record_models(sf_setup *setup, sf_runtime *runtime, sf_recording *recording,
                           sf_error *error) {
     if (!sf_runtime_load(runtime, setup, error)) return false;
+    for (int32_t i = 0; i < setup->workload.model_count; i++)
+        if (setup->workload.models[i].tokens)
+            return sf_bad_input(error,
+                                "%s: \"%.200s\" is a token model, whose steps cannot be recorded; "
+                                "leave it out with --set %.200s.share=0",
+                                setup->workload.path, setup->workload.models[i].name,
+                                setup->workload.models[i].name);
     sf_forecast forecast = sf_forecast_profiles(setup, ROUNDS);
     sf_forecast_warn(&forecast, setup->request, recording->warnings);
     char *experiment = sf_begin_experiment_at(recording->database, recording->experiment, 0, error);
