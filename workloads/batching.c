@@ -125,8 +125,24 @@ static bool check_listed_sizes(const sf_section *section, const sf_entry *list,
     return true;
 }
 
+// `profile.64 = resnet18` would else give a batch of 64 the time of one job.
+static bool check_shipped_size(const sf_section *section, const sf_entry *entry, sf_error *error) {
+    int32_t size = sf_profile_key_size(entry->key);
+    sf_settings shipped = {0};
+    bool ok = size == 0 || sf_shipped_batch_sizes(entry->value, &shipped, error);
+    if (ok && shipped.count > 0 && !sf_settings_get(&shipped, sf_real_text(size).text))
+        ok = sf_refuse(section, entry, error,
+                       "%s ships with no profile for a batch of %d; write `profile = %s` for the "
+                       "sizes that it has",
+                       entry->value, size, entry->value);
+    sf_settings_free(&shipped);
+    return ok;
+}
+
 bool sf_batching_fit(const sf_loader *loader, const sf_section *section, const sf_settings *sizes,
                      sf_model *model) {
+    for (size_t i = 0; i < section->count; i++)
+        if (!check_shipped_size(section, &section->entries[i], loader->error)) return false;
     const sf_entry *list = sf_section_find(section, "batch_sizes");
     if (list) return check_listed_sizes(section, list, sizes, model, loader->error);
     model->profile_count = 0;
