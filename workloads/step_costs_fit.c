@@ -14,6 +14,9 @@
 static const double least_knot_ratio = 1.1;
 // Of bends in the curve. It only settles what few samples leave open.
 static const double bend_weight = 1e-3;
+// Few samples can be matched exactly by a huge term and a falling curve. So a term that takes all
+// of some sample's time counts as much as one sample that is this far off.
+static const double term_weight = 0.05;
 static const double most_mean_error = 0.15;
 
 static sf_step_work work_of(const sf_step_sample *sample) {
@@ -106,10 +109,20 @@ static void fill_bend(const sf_step_costs *costs, int32_t knot, double typical_n
     row[knot + 1] = weight * part;
 }
 
+// The samples that check_coverage asks for settle the cost of the decodes' context by themselves.
+static void fill_restraints(double *cells, size_t count, size_t knots) {
+    size_t columns = knots + SF_ATTENTION_TERMS;
+    for (size_t column = knots; column < columns; column++) {
+        double *restraint = &cells[(count + column) * columns + column];
+        for (size_t i = 0; column - knots != SF_TERM_DECODE_CONTEXT && i < count; i++)
+            *restraint = fmax(*restraint, term_weight * cells[i * columns + column]);
+    }
+}
+
 static bool solve(const sf_step_sample *samples, size_t count, const bool *used,
                   sf_step_costs *costs) {
     size_t knots = (size_t)costs->knot_count, columns = knots + SF_ATTENTION_TERMS;
-    size_t rows = count + columns; // GSL wants no fewer rows than columns
+    size_t rows = count + columns; // the samples, and a bend or a restraint for each unknown
     double *cells = calloc((rows + columns + 1) * columns + rows, sizeof *cells);
     gsl_multifit_linear_workspace *space = cells ? gsl_multifit_linear_alloc(rows, columns) : NULL;
     if (space) {
@@ -122,6 +135,7 @@ static bool solve(const sf_step_sample *samples, size_t count, const bool *used,
         }
         for (size_t knot = 1; knot + 1 < knots; knot++)
             fill_bend(costs, (int32_t)knot, typical_ns, cells + (count + knot) * columns);
+        fill_restraints(cells, count, knots);
         gsl_matrix_view x = gsl_matrix_view_array(cells, rows, columns);
         gsl_matrix_view spread = gsl_matrix_view_array(covariance, columns, columns);
         gsl_vector_view y = gsl_vector_view_array(ones, rows);

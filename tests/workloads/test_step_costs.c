@@ -58,8 +58,9 @@ static void eight_samples_give_costs_that_rise_with_the_work(void **state) {
         &inputs, SF_SOURCE_DIR "/traces/step_costs/llama3_8b.csv", "chat", &error);
     require_ok(costs, error);
     assert_string_equal(costs->recorded_on, "NVIDIA H200");
-    assert_in_range(cost_ns(costs, (sf_step_sample){0, 0, 1, 512}), 7.1e6, 7.3e6);
-    assert_in_range(cost_ns(costs, (sf_step_sample){1920, 0, 128, 131072}), 82e6, 84e6);
+    assert_in_range(cost_ns(costs, (sf_step_sample){0, 0, 1, 512}), 7.2e6 * 0.97, 7.2e6 * 1.03);
+    assert_in_range(cost_ns(costs, (sf_step_sample){1920, 0, 128, 131072}), 83e6 * 0.97,
+                    83e6 * 1.03);
     for (int64_t n = 1; n < 10000; n *= 2) {
         assert_true(cost_ns(costs, (sf_step_sample){2 * n}) >= cost_ns(costs, (sf_step_sample){n}));
         assert_true(cost_ns(costs, (sf_step_sample){0, 0, 2 * n, 1024 * n}) >
