@@ -43,7 +43,7 @@ SPECS = {
 }
 URGENT = {"light": "resnet18", "heavy": "resnet18", "text": "bert_b1", "media": "efficientnet"}
 
-LIVE_RUNS = """SELECT id, workload, policy, options,
+LIVE_RUNS = """SELECT id, workload, workload_text, policy, options,
     (SELECT json_group_array((finish_ns - arrival_ns) / 1e3) FROM jobs
      WHERE run = id AND job >= warmup AND outcome = 'done'),
     (SELECT json_group_array(model) FROM models WHERE run = id)
@@ -103,11 +103,13 @@ def read_folder(folder: Path, workload: str) -> Iterator[Recording]:
 def read_database(path: Path) -> Iterator[Recording]:
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
         runs = database.execute(LIVE_RUNS).fetchall()
-    for run, workload, policy, options, latencies, models in runs:
+    for run, workload, text, policy, options, latencies, models in runs:
         keys = {k: v for k, v in json.loads(options).items() if not re.fullmatch(LIVE_KEYS, k)}
-        if "duration" in keys:
-            keys.pop("jobs", None)
-        keys |= {f"{model}.profile": path for model in json.loads(models)}
+        for key in [key for key in keys if key.split(".")[-1] == "duration"]:
+            keys.pop(key.removesuffix("duration") + "jobs", None)
+        for model in re.findall(r"(?m)^\[model (.+)\]", text):
+            ran = model in json.loads(models)
+            keys |= {f"{model}.profile": path} if ran else {f"{model}.share": 0}
         arguments = [workload, *(f"--set={key}={value}" for key, value in keys.items())]
         yield Recording(path.stem, f"{run} {policy}", policy, json.loads(latencies), arguments)
 
