@@ -52,7 +52,7 @@ bool sf_allowance_find(const sf_objective *objective, sf_database *database, con
     if (device == 0) return true;
     busy_periods periods = {
         &run->run, objective->model ? sf_model_index(&run->run, objective->model) : SF_ALL_MODELS};
-    if (!sf_jobs_visit(database, &run->run, 0, add_job, &periods, error)) return false;
+    if (!sf_outcomes_visit(database, &run->run, 0, add_job, &periods, error)) return false;
     double gain = sensitivity(&periods);
     double host_load = fmin(basis->host_busy_ns / fmax(periods.busy_ns, 1), 1);
 

@@ -181,7 +181,7 @@ static bool measure_throughput(const judge *j, const bool *searched, const sf_su
     double done = 0, span_ns = 0;
     for (size_t i = 0; i < runs->count; i++) {
         output run = {searched, .first_arrival_ns = SF_NEVER};
-        if (!sf_jobs_visit(j->database, &runs->items[i].run, 0, count_job, &run, j->error))
+        if (!sf_outcomes_visit(j->database, &runs->items[i].run, 0, count_job, &run, j->error))
             return false;
         done += (double)run.done;
         span_ns += (double)sf_max(run.last_finish_ns - run.first_arrival_ns, 1);
