@@ -12,6 +12,8 @@ static const double pull_to_estimate = 0.01;
 static const double most_overhead = 0.6;
 // A kernel whose dispatch takes this part of its time is limited by that, and not by its blocks.
 static const double dispatch_bound = 0.85;
+// The part of `memory_contention` that even the longest kernel feels.
+static const double uncached_sensitivity = 0.15;
 
 // The three causes of a block's time.
 typedef struct causes {
@@ -121,8 +123,10 @@ static void share_out_time(const sf_device *device, const sf_stage *kernel, grid
 
     samples taken = take_samples(kernel->confined, shape, device->sms);
     double overhead_ns = (double)(kernel->duration_ns - body.duration_ns);
-    if (taken.count > 0 && whole.latency > 2 &&
-        (double)sf_dispatch_ns(timing, shape.blocks) > dispatch_bound * (double)body.duration_ns) {
+    bool by_dispatch =
+        taken.count > 0 && whole.latency > 2 &&
+        (double)sf_dispatch_ns(timing, shape.blocks) > dispatch_bound * (double)body.duration_ns;
+    if (by_dispatch) {
         // Only on few SMs does the blocks' own time show.
         weights = (causes){1 - device->sm_part, weights.sm, 0};
         double part = weigh(weights, whole) / weigh(weights, taken.amounts[taken.fewest]);
@@ -135,6 +139,9 @@ static void share_out_time(const sf_device *device, const sf_stage *kernel, grid
     scaling->latency_ns = scale * weights.latency;
     scaling->sm_ns = scale * weights.sm;
     scaling->memory_ns = scale * weights.memory;
+    if (!by_dispatch) return;
+    double spare_ns = (double)(body.duration_ns - waves_ns(scaling, shape, device->sms));
+    scaling->timing.dispatch_ps += (int64_t)(1000 * fmax(spare_ns, 0) / (double)shape.blocks);
 }
 
 // What the copy added to the kernel's time, as a part of it; negative if that was not measured.
@@ -153,9 +160,23 @@ static double sensitivity_of(const sf_device *device, const sf_stage *kernel) {
     double width = fmin(1, (double)kernel->blocks / (double)device->sms);
     double cached = (double)device->cache_time_ns /
                     (double)sf_max(device->cache_time_ns + kernel->duration_ns, 1);
-    double estimate = width * (cached + 0.1), measured = measured_slowdown(kernel->confined);
-    if (measured >= 0) estimate += (measured * 0.35 * (0.3 + 0.7 * width) - estimate) / 2;
-    return device->memory_contention * estimate;
+    double estimate = device->memory_contention * width * (cached + uncached_sensitivity);
+    double measured = measured_slowdown(kernel->confined);
+    if (measured < 0 || device->memory_contention == 0) return estimate;
+    // The measurement counts half, since it was taken on fewer SMs. A narrow kernel's loss beside
+    // the copy is mostly in its start, which is charged apart.
+    return (estimate + width * measured) / 2;
+}
+
+// Of one block. Time that does not grow on fewer SMs is spent on memory; the reverse does not hold,
+// since each SM's own path to memory is limited too.
+static double load_of(const sf_device *device, const sf_stage *kernel, const sf_scaling *scaling,
+                      int64_t room) {
+    double estimate = device->memory_part / (double)room;
+    if (!kernel->confined) return estimate;
+    double part =
+        scaling->memory_ns * (double)kernel->blocks / (double)sf_max(kernel->duration_ns, 1);
+    return fmax(estimate, part / (double)sf_min(kernel->blocks, room));
 }
 
 static grid grid_of(const sf_device *device, const sf_stage *kernel) {
@@ -178,9 +199,7 @@ sf_scaling sf_scale_kernel(const sf_device *device, const sf_stage *kernel, bool
     share_out_time(device, kernel, shape, &scaling);
     scaling.timing.startup_ns = kernel->duration_ns - waves_ns(&scaling, shape, device->sms);
     if (scaling.timing.startup_ns < 0) scaling = even; // by rounding, in a kernel of no real length
-    double memory_part =
-        scaling.memory_ns * (double)shape.blocks / (double)sf_max(kernel->duration_ns, 1);
-    scaling.load = 0.7 * memory_part / (double)first + 0.3 * device->memory_part / (double)room;
+    scaling.load = load_of(device, kernel, &scaling, room);
     scaling.sensitivity = sensitivity_of(device, kernel);
     return scaling;
 }
