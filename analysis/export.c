@@ -1,11 +1,12 @@
 #include "analysis/export.h"
 
+#include "analysis/fleet.h"
 #include "analysis/json.h"
 #include "base/array.h"
 #include "database/spans.h"
 
-// Each kind of track is a process to the viewer.
-enum { JOBS = 1, STREAMS, SMS, POLICY };
+// Each kind of track of each GPU is a process to the viewer.
+enum { JOBS = 1, STREAMS, SMS, POLICY, KINDS = POLICY };
 
 // Spans on one track must not overlap, so a stream or an SM has a track for each of its lanes.
 enum { MOST_LANES = 64 };
@@ -13,9 +14,13 @@ enum { MOST_LANES = 64 };
 typedef struct timeline {
     sf_json json;
     int64_t owner; // the stream or SM of the lanes
-    int lanes;
+    int process, lanes;
     int64_t lane_end_ns[MOST_LANES];
 } timeline;
+
+static int process_of(int kind, int32_t gpu_index) {
+    return kind + KINDS * (gpu_index & 0xffff);
+}
 
 static void begin_event(sf_json *json, const char *phase, const char *name, int process) {
     sf_json_object(json, NULL);
@@ -55,7 +60,7 @@ static void begin_job_event(sf_json *json, const char *phase, const sf_logged_sp
                             int64_t ns) {
     char id[24];
     snprintf(id, sizeof id, "0x%llx", (unsigned long long)job->track);
-    begin_event(json, phase, job->name, JOBS);
+    begin_event(json, phase, job->name, process_of(JOBS, job->gpu_index));
     sf_json_text(json, "cat", "job");
     sf_json_object(json, "id2");
     sf_json_text(json, "local", id);
@@ -80,7 +85,9 @@ typedef struct track_kind {
 // Takes the first lane that is free. If none is, the span starts when the last lane's ends.
 static void put_span(timeline *out, const sf_logged_span *span, const track_kind *kind) {
     int64_t owner = span->track, start_ns = span->start_ns;
-    if (owner != out->owner) out->lanes = 0;
+    int process = process_of(kind->process, span->gpu_index);
+    if (owner != out->owner || process != out->process) out->lanes = 0;
+    out->process = process;
     out->owner = owner;
     int lane = 0;
     while (lane < out->lanes && lane + 1 < kind->lanes && out->lane_end_ns[lane] > start_ns) lane++;
@@ -88,12 +95,12 @@ static void put_span(timeline *out, const sf_logged_span *span, const track_kind
     if (lane == out->lanes) {
         char name[64];
         snprintf(name, sizeof name, "%s %03lld%s", kind->prefix, (long long)owner, kind->suffix);
-        name_track(&out->json, kind->process, thread, name);
+        name_track(&out->json, process, thread, name);
         out->lane_end_ns[out->lanes++] = 0;
     }
     start_ns = sf_max(start_ns, out->lane_end_ns[lane]);
     out->lane_end_ns[lane] = sf_max(span->end_ns, start_ns);
-    begin_event(&out->json, "X", span->name, kind->process);
+    begin_event(&out->json, "X", span->name, process);
     sf_json_text(&out->json, "cat", kind->category);
     sf_json_integer(&out->json, "tid", thread);
     put_us(&out->json, "ts", start_ns);
@@ -115,7 +122,7 @@ static void put_blocks(void *out, const sf_logged_span *span) {
 
 static void put_counter(void *context, const sf_logged_span *span) {
     timeline *out = context;
-    begin_event(&out->json, "C", span->name, POLICY);
+    begin_event(&out->json, "C", span->name, process_of(POLICY, span->gpu_index));
     put_us(&out->json, "ts", span->start_ns);
     end_with_arguments(&out->json, span);
 }
@@ -125,12 +132,27 @@ static sf_span_visitor *const visitors[] = {
     [SF_EVENT_BLOCK] = put_blocks, [SF_EVENT_COUNTER] = put_counter,
 };
 
+static void name_processes(sf_json *json, const sf_stored_run *run, int32_t gpu_index) {
+    static const struct {
+        const char *name;
+        sf_log_level needs;
+    } kinds[] = {[JOBS] = {"jobs"},
+                 [STREAMS] = {"streams", SF_LOG_SLICES},
+                 [SMS] = {"SMs", SF_LOG_BLOCKS},
+                 [POLICY] = {"policy"}};
+    for (int kind = JOBS; kind <= KINDS; kind++) {
+        char name[32];
+        snprintf(name, sizeof name, "GPU %d %s", gpu_index, kinds[kind].name);
+        if (run->scope.level >= kinds[kind].needs)
+            name_track(json, process_of(kind, gpu_index), 0,
+                       sf_is_of_fleet(run) ? name : kinds[kind].name);
+    }
+}
+
 static bool put_events(timeline *out, sf_database *database, const sf_stored_run *run,
                        const sf_time_range *window, sf_error *error) {
-    name_track(&out->json, JOBS, 0, "jobs");
-    if (run->scope.level >= SF_LOG_SLICES) name_track(&out->json, STREAMS, 0, "streams");
-    if (run->scope.level >= SF_LOG_BLOCKS) name_track(&out->json, SMS, 0, "SMs");
-    name_track(&out->json, POLICY, 0, "policy");
+    sf_gpu_span gpus = sf_gpus_of(run);
+    for (int32_t i = 0; i < gpus.count; i++) name_processes(&out->json, run, gpus.first + i);
     for (sf_event_kind kind = 0; kind < SF_COUNT(visitors); kind++) {
         out->lanes = 0;
         if (!sf_spans_visit(database, run->id, kind, window, visitors[kind], out, error))

@@ -1,5 +1,6 @@
 #include "analysis/memory.h"
 
+#include "analysis/fleet.h"
 #include "analysis/jobs.h"
 #include "base/units.h"
 
@@ -22,12 +23,22 @@ sf_model_memory sf_memory_of(const sf_stored_run *run, int32_t model) {
                              weights_bytes + replicas_bytes(run, model)};
 }
 
-void sf_memory_print(FILE *out, const sf_stored_run *run) {
+double sf_memory_on(const sf_stored_run *run, int32_t gpu_index) {
     double known_bytes = 0;
     for (int32_t i = 0; i < run->model_count; i++)
-        known_bytes +=
-            fmax(sf_memory_of(run, i).weights_bytes, 0) + fmax(replicas_bytes(run, i), 0);
-    fprintf(out, "memory %s", known_bytes > 0 ? sf_rough_bytes(known_bytes).text : "unknown");
+        if (sf_gpu_holds(run, gpu_index, i))
+            known_bytes +=
+                fmax(sf_memory_of(run, i).weights_bytes, 0) + fmax(replicas_bytes(run, i), 0);
+    return known_bytes;
+}
+
+void sf_memory_print(FILE *out, const sf_stored_run *run) {
+    sf_gpu_span gpus = sf_gpus_of(run);
+    double known_bytes = 0;
+    for (int32_t i = 0; i < gpus.count; i++)
+        known_bytes = fmax(known_bytes, sf_memory_on(run, gpus.first + i));
+    fprintf(out, "memory %s%s", known_bytes > 0 ? sf_rough_bytes(known_bytes).text : "unknown",
+            known_bytes > 0 && gpus.count > 1 ? " on the fullest GPU" : "");
     const char *separator = ", and unknown for ";
     for (int32_t i = 0; known_bytes > 0 && i < run->model_count; i++) {
         if (!isnan(sf_memory_of(run, i).total_bytes)) continue;

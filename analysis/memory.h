@@ -16,4 +16,7 @@ sf_model_memory sf_memory_of(const sf_stored_run *run, int32_t model);
 // One line: the sum, and the models for which a part is unknown.
 void sf_memory_print(FILE *out, const sf_stored_run *run);
 
+// What is known to be needed on one GPU; 0 if nothing is.
+double sf_memory_on(const sf_stored_run *run, int32_t gpu_index);
+
 #endif

@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 
+#include "analysis/fleet.h"
 #include "analysis/jobs.h"
 #include "analysis/overload.h"
 #include "base/array.h"
@@ -16,6 +17,8 @@ enum { LATENCY, FIRST_STEP, STEP, SERIES };
 typedef struct tally {
     sf_summary *summary;
     sf_samples (*samples)[SERIES]; // by model
+    sf_gpu_span gpus;
+    sf_samples *gpu_latencies; // NULL unless it is a fleet's run
     sf_overload overload;
     int64_t last_finish_ns; // of the jobs that were done
 } tally;
@@ -56,12 +59,21 @@ static bool add_steps(sf_samples *samples, const sf_job_row *job, sf_error *erro
     return sf_samples_add(&samples[STEP], later_ns / (double)(job->steps - 1), error);
 }
 
+static bool add_to_gpu(tally *sums, const sf_job_row *job, int64_t alone_ns, sf_error *error) {
+    int32_t place = sf_gpu_place(sums->gpus, job->gpu_index);
+    count_job(&sums->summary->gpus[place], job, alone_ns);
+    return job->outcome != SF_OUTCOME_DONE ||
+           sf_samples_add(&sums->gpu_latencies[place], (double)(job->finish_ns - job->arrival_ns),
+                          error);
+}
+
 static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     tally *sums = context;
     sf_summary *summary = sums->summary;
     int64_t alone_ns = summary->run.models[job->model].alone_ns;
     count_job(&summary->all, job, alone_ns);
     count_job(&summary->models[job->model], job, alone_ns);
+    if (summary->gpus && !add_to_gpu(sums, job, alone_ns, error)) return false;
     sf_overload_add(&sums->overload, job, alone_ns);
     summary->last_outcome_ns = sf_max(summary->last_outcome_ns, job->finish_ns);
     if (job->outcome != SF_OUTCOME_DONE) return true;
@@ -115,6 +127,24 @@ static void conclude(sf_job_stats *stats, int64_t span_ns, double sm_span_ns) {
     stats->mean_replica_wait_ns = ratio(stats->mean_replica_wait_ns, (double)stats->started);
 }
 
+static bool begin_gpus(tally *sums, sf_error *error) {
+    sf_summary *summary = sums->summary;
+    sums->gpus = sf_gpus_of(&summary->run);
+    if (!sf_is_of_fleet(&summary->run)) return true;
+    summary->gpus = calloc((size_t)sums->gpus.count, sizeof *summary->gpus);
+    sums->gpu_latencies = calloc((size_t)sums->gpus.count, sizeof *sums->gpu_latencies);
+    return (summary->gpus && sums->gpu_latencies) || sf_no_memory(error);
+}
+
+static void conclude_gpus(const tally *sums, int64_t span_ns) {
+    for (int32_t i = 0; sums->gpu_latencies && i < sums->gpus.count; i++) {
+        sf_job_stats *stats = &sums->summary->gpus[i];
+        const sf_samples *own = &sums->gpu_latencies[i];
+        stats->latency_ns = sf_distribution_of(own->values, own->count);
+        conclude(stats, span_ns, fmax((double)span_ns, stats->gpu_busy));
+    }
+}
+
 static double jains_index(const sf_job_stats *models, int32_t count) {
     double known = 0, sum = 0, squares = 0;
     for (int32_t i = 0; i < count; i++) {
@@ -130,14 +160,18 @@ static double jains_index(const sf_job_stats *models, int32_t count) {
 static bool measure(sf_database *database, tally *sums, sf_error *error) {
     sf_summary *summary = sums->summary;
     const sf_stored_run *run = &summary->run;
-    if (!sf_job_span_read(database, run->id, run->warmup, &sums->overload.span, error) ||
+    if (!begin_gpus(sums, error) ||
+        !sf_job_span_read(database, run->id, run->warmup, &sums->overload.span, error) ||
         !sf_jobs_visit(database, run, run->warmup, add_job, sums, error))
         return false;
     for (int series = 0; series < SERIES; series++)
         if (!describe_series(sums, series, error)) return false;
     int64_t span_ns = sums->last_finish_ns - sums->overload.span.first_arrival_ns;
     // Kernels of different shapes can share an SM, so their estimates may add up to more than all.
-    double sm_span_ns = summary->all.batched ? fmax((double)span_ns, summary->all.gpu_busy) : NAN;
+    double sm_span_ns = summary->all.batched
+                            ? fmax((double)span_ns * sums->gpus.count, summary->all.gpu_busy)
+                            : NAN;
+    conclude_gpus(sums, span_ns);
     conclude(&summary->all, span_ns, sm_span_ns);
     if (summary->all.jobs > 0 && summary->all.done == 0) summary->all.throughput = 0;
     for (int32_t i = 0; i < run->model_count; i++)
@@ -158,6 +192,9 @@ bool sf_summarize(sf_database *database, int64_t run, sf_summary *summary, sf_er
     for (size_t i = 0; sums.samples && i < models; i++)
         for (int series = 0; series < SERIES; series++) free(sums.samples[i][series].values);
     free(sums.samples);
+    for (int32_t i = 0; sums.gpu_latencies && i < sums.gpus.count; i++)
+        free(sums.gpu_latencies[i].values);
+    free(sums.gpu_latencies);
     return ok;
 }
 
@@ -169,6 +206,7 @@ const sf_job_stats *sf_summary_model(const sf_summary *summary, const char *name
 void sf_summary_free(sf_summary *summary) {
     sf_stored_run_free(&summary->run);
     free(summary->models);
+    free(summary->gpus);
     *summary = (sf_summary){0};
 }
 

@@ -30,6 +30,7 @@ typedef struct sf_summary {
     sf_stored_run run;
     sf_job_stats all;
     sf_job_stats *models; // in the order of `run.models`
+    sf_job_stats *gpus;   // by their place in sf_gpus_of, without steps; NULL unless of a fleet
     double fairness;      // Jain's index of the models' slowdowns
     int64_t last_outcome_ns;
     sf_job_row slowest;                // of the jobs that were done, if any was

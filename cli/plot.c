@@ -1,6 +1,7 @@
 #include "analysis/plot/plot.h"
 #include "analysis/percentile.h"
 #include "analysis/plot/gnuplot.h"
+#include "base/options.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -16,6 +17,7 @@ enum {
     KEY_MODEL,
     KEY_KEEP,
     KEY_X,
+    KEY_GPU_INDEX,
     KEY_TITLE,
     KEY_SIZE,
     KEY_XRANGE,
@@ -36,6 +38,7 @@ static const struct argp_option options[] = {
     {"x", KEY_X, "KEY", 0, "Put this swept key, or `policy`, on the x axis"},
     {"by-model", KEY_BY_MODEL, 0, 0, "A panel for each model"},
     {"model", KEY_MODEL, "NAME", 0, "Only this model's jobs"},
+    {"gpu-index", KEY_GPU_INDEX, "I", 0, "The GPU of a fleet that a timeline shows (0)"},
     {"title", KEY_TITLE, "TEXT", 0, "A line above the one that names the workload and the device"},
     {"size", KEY_SIZE, "WxH", 0, "The image's size in inches, such as 6x4"},
     {"xrange", KEY_XRANGE, "LOW..HIGH", 0, "In the axis's own unit; either end may be left out"},
@@ -86,6 +89,16 @@ static error_t parse(int key, char *argument, struct argp_state *state) {
     case KEY_BY_MODEL: asked->options.by_model = true; break;
     case KEY_MODEL: asked->options.model = argument; break;
     case KEY_X: asked->options.x = argument; break;
+    case KEY_GPU_INDEX: {
+        int64_t index = 0;
+        sf_error error;
+        sf_option option = {"--gpu-index", SF_OPTION_INTEGER, .max = INT32_MAX};
+        if (!sf_option_set(&option, &index, argument, &error))
+            argp_error(state, "%s", error.message);
+        asked->options.has_gpu = true;
+        asked->options.gpu_index = (int32_t)index;
+        break;
+    }
     case KEY_TITLE: asked->options.title = argument; break;
     case KEY_SIZE:
         if (!parse_size(argument, &asked->options))

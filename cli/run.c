@@ -55,10 +55,11 @@ static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_ru
     return ok;
 }
 
-static bool run(const sf_run_options *options, int64_t *id, sf_error *error) {
+static bool run(sf_run_options *options, int64_t *id, sf_error *error) {
     sf_inputs inputs = sf_setup_inputs(&options->grid.run);
-    sf_setup setup;
-    bool ok = sf_setup_load(&options->grid.run, &inputs, &setup, &sf_cli_warnings, error) &&
+    sf_setup setup = {0};
+    bool ok = sf_run_request_settle(&options->grid.run, &inputs, error) &&
+              sf_setup_load(&options->grid.run, &inputs, &setup, &sf_cli_warnings, error) &&
               sf_objectives_check(&options->grid.objectives, &setup.workload, error);
     sf_runtime *runtime = ok ? sf_runtime_open(&setup, &sf_cli_warnings, error) : NULL;
     ok = runtime;

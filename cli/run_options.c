@@ -14,6 +14,7 @@ enum {
     BACKEND,
     DEVICE,
     CONNECTIONS,
+    GPU_INDEX,
     SET,
     LOG,
     LOG_WINDOW,
@@ -106,6 +107,11 @@ static error_t parse_run_option(int key, char *text, struct argp_state *state) {
     case CONNECTIONS:
         sf_cli_require(sf_keys_put(&run->keys, "connections", text, &error), state, NULL, &error);
         break;
+    case GPU_INDEX:
+        sf_cli_require(
+            sf_keys_put(&run->keys, "gpu_index", not_empty(state, "--gpu-index", text), &error),
+            state, NULL, &error);
+        break;
     case SET: sf_cli_require(parse_key(&run->keys, text, &error), state, "--set", &error); break;
     case LOG: run->scope.level = choose(state, "--log", text, levels); break;
     case LOG_WINDOW:
@@ -121,6 +127,7 @@ static error_t parse_run_option(int key, char *text, struct argp_state *state) {
     case ARGP_KEY_END:
         if (!run->workload)
             argp_error(state, "name a workload: a file, or an example such as light");
+        run->default_policy = !run->policy;
         if (!run->policy) sf_cli_require(add_policy(options, "srpt", &error), state, NULL, &error);
         break;
     default: return ARGP_ERR_UNKNOWN;
@@ -150,10 +157,11 @@ static char *describe_keys(int key, const char *text, void *input) {
 static const struct argp_option run_flags[] = {
     {.doc = "What runs:", .group = 1},
     {"policy", POLICY, "SPEC",
-     .doc = "NAME[:OPTION=VALUE,...]; NAME may be a .c or .so file (srpt)"},
+     .doc = "NAME[:OPTION=VALUE,...]; NAME may be a .c or .so file (the workload's, or srpt)"},
     {"backend", BACKEND, "sim|gpu", .doc = "simulate, or use the real GPU (sim)"},
     {"device", DEVICE, "NAME|FILE", .doc = "the GPU's description (h200)"},
     {"connections", CONNECTIONS, "N", .doc = "hardware queues (32)"},
+    {"gpu-index", GPU_INDEX, "I", .doc = "only this GPU of a fleet, with the jobs routed to it"},
     {"set", SET, "KEY=VALUE", .doc = "override a key; repeats, and the last wins"},
     {.doc = "What is kept:", .group = 2},
     {"db", DATABASE, "FILE", .doc = "the run database to add to (sofrito.db)"},

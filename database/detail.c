@@ -17,15 +17,17 @@ bool sf_block_window(sf_database *database, int64_t run, int64_t from_ns, int64_
     return sf_query_close(&query);
 }
 
-bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, const sf_time_range *window,
-                     sf_block_visitor *visit, void *context, sf_error *error) {
+bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, int32_t gpu_index,
+                     const sf_time_range *window, sf_block_visitor *visit, void *context,
+                     sf_error *error) {
     sf_query query =
         sf_query_open(database,
                       "SELECT model, job, sm, start_ns, start_ns + duration_ns"
                       " FROM job_rows CROSS JOIN block_rows r USING(run, job) WHERE run = ?1"
+                      " AND ?5 IN (-1, coalesce(gpu_index, 0))"
                       " AND model BETWEEN 0 AND ?4" SF_BATCH_IN_WINDOW SF_ROW_IN_WINDOW("start_ns"),
                       SF_VALUES(SF_INT(run->id), SF_INT(window->from_ns), SF_INT(window->until_ns),
-                                SF_INT(run->model_count - 1)),
+                                SF_INT(run->model_count - 1), SF_INT(gpu_index)),
                       error);
     while (sf_query_next(&query)) {
         sf_block_row block = {.job = sf_query_integer(&query, 1),

@@ -21,9 +21,11 @@ bool sf_block_window(sf_database *database, int64_t run, int64_t from_ns, int64_
 typedef bool sf_block_visitor(void *context, int32_t model, const sf_block_row *block,
                               sf_error *error);
 
-// Visits the blocks that overlap the window. Only their job, SM and times are read.
-bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, const sf_time_range *window,
-                     sf_block_visitor *visit, void *context, sf_error *error);
+// Visits the blocks that overlap the window, of one GPU or, with SF_ABSENT, of all. Only their job,
+// SM and times are read.
+bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, int32_t gpu_index,
+                     const sf_time_range *window, sf_block_visitor *visit, void *context,
+                     sf_error *error);
 
 // A slice, as one of the jobs of its batch saw it.
 typedef struct sf_job_slice {

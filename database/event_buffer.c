@@ -18,16 +18,16 @@ static const struct {
         {"job_rows",
          "job, model, outcome, steps, arrival_ns, latency_ns, wait_ns, replica_wait_ns,"
          " later_steps_ns, allowed_ns, source_row, batch_lag, batch_jobs, batch_size, sm_ns,"
-         " prompt_tokens, cached_tokens, preemptions"},
+         " prompt_tokens, cached_tokens, preemptions, gpu_index"},
     [SF_EVENT_SLICE] = {"slice_rows",
                         "job, step, first_stage, stages, profile, stream, priority, dispatch_ns,"
                         " duration_ns, batch_lag, partition"},
     [SF_EVENT_KERNEL] = {"kernel_rows", "job, step, stage, start_ns, duration_ns"},
     [SF_EVENT_BLOCK] = {"block_rows", "job, step, stage, block, sm, start_ns, duration_ns"},
-    [SF_EVENT_COUNTER] = {"counter_rows", "position, name, time_ns, value"},
+    [SF_EVENT_COUNTER] = {"counter_rows", "position, name, time_ns, value, gpu_index"},
     [SF_EVENT_STEP] = {"step_rows",
                        "batch, model, jobs, start_ns, duration_ns, prefill_tokens, prefill_context,"
-                       " decodes, decode_context, kv_tokens, gaps, gap_ns, sm_ns"},
+                       " decodes, decode_context, kv_tokens, gaps, gap_ns, sm_ns, gpu_index"},
     [SF_EVENT_STALL] = {"stall_rows", "job, time_ns, model, gap_ns"},
 };
 
@@ -72,6 +72,7 @@ static void bind_job(sqlite3_stmt *insert, int first, const sf_job_row *job) {
         of_tokens ? job->prompt_tokens : NO_VALUE,
         of_tokens ? job->cached_tokens : NO_VALUE,
         of_tokens ? job->preemptions : NO_VALUE,
+        job->gpu_index,
     };
     bind_integers(insert, first, values, SF_COUNT(values));
 }
@@ -117,6 +118,7 @@ static void bind_counter(sqlite3_stmt *insert, int first, const sf_counter_row *
     sqlite3_bind_text(insert, first + 1, counter->name, length, SQLITE_STATIC);
     sqlite3_bind_int64(insert, first + 2, counter->time_ns);
     sqlite3_bind_double(insert, first + 3, counter->value);
+    sqlite3_bind_int64(insert, first + 4, counter->gpu_index);
 }
 
 static void bind_step(sqlite3_stmt *insert, int first, const sf_step_row *step) {
@@ -134,6 +136,7 @@ static void bind_step(sqlite3_stmt *insert, int first, const sf_step_row *step) 
         step->gaps,
         step->gap_ns,
         step->sm_ns,
+        step->gpu_index,
     };
     bind_integers(insert, first, values, SF_COUNT(values));
 }

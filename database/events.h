@@ -49,6 +49,7 @@ typedef struct sf_job_row {
     // Of a token model's job, whose `steps` are its output tokens and which is in many batches.
     int64_t prompt_tokens, cached_tokens; // the latter were found in the prefix cache
     int64_t preemptions;
+    int32_t gpu_index;
 } sf_job_row;
 
 // One step of a token model. Its jobs' times between tokens are `gaps` times `gap_ns`, and its
@@ -61,6 +62,7 @@ typedef struct sf_step_row {
     int64_t kv_tokens;    // the room of the blocks that jobs held during it
     int64_t gaps, gap_ns; // its tokens whose job had one in the step before, and the time since
     int64_t sm_ns;
+    int32_t gpu_index;
 } sf_step_row;
 
 // A token whose job had none in the step before, since it had been preempted.
@@ -98,6 +100,7 @@ typedef struct sf_counter_row {
     int64_t time_ns;
     double value;
     char name[40];
+    int32_t gpu_index;
 } sf_counter_row;
 
 typedef enum sf_event_kind {

@@ -20,6 +20,7 @@ enum {
     OUTCOME,
     ARRIVAL,
     LATENCY,
+    GPU_INDEX,
     STEPS,
     WAIT,
     REPLICA_WAIT,
@@ -71,6 +72,7 @@ static bool visit_row(walk *at, int count, sqlite3_value **values) {
         .deadline_ns = SF_ABSENT,
         .source_row = SF_ABSENT,
         .batch = SF_ABSENT,
+        .gpu_index = (int32_t)row[GPU_INDEX],
     };
     if (count == COLUMNS) take_details(&job, row, values);
     at->last_job = job.job;
@@ -87,7 +89,7 @@ static void visit_stops(sqlite3_context *call, int count, sqlite3_value **values
 // is a row at which to stop.
 #define JOBS_SQL(details)                              \
     "SELECT 1 FROM job_rows WHERE run = ? AND job > ?" \
-    " AND visit_stops(job, model, outcome, arrival_ns, latency_ns" details ")"
+    " AND visit_stops(job, model, outcome, arrival_ns, latency_ns, gpu_index" details ")"
 
 static bool visit_rows(sf_database *database, const char *sql, walk at, int64_t first_job,
                        sf_error *error) {

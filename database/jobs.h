@@ -11,7 +11,7 @@ typedef bool sf_job_visitor(void *context, const sf_job_row *job, sf_error *erro
 bool sf_jobs_visit(sf_database *database, const sf_stored_run *run, int64_t first_job,
                    sf_job_visitor *visit, void *context, sf_error *error);
 
-// The same in half the time, with only each job's number, model, outcome, arrival and finish.
+// The same in half the time, with only each job's number, model, GPU, outcome, arrival and finish.
 bool sf_outcomes_visit(sf_database *database, const sf_stored_run *run, int64_t first_job,
                        sf_job_visitor *visit, void *context, sf_error *error);
 

@@ -71,7 +71,8 @@ const sf_schema_table sf_schema_tables[] = {
     {2, "step_rows", SF_OF_RUN,
      "run INTEGER, batch INTEGER, model INTEGER, jobs INTEGER, start_ns INTEGER,\n"
      " duration_ns INTEGER, prefill_tokens INTEGER, prefill_context INTEGER, decodes INTEGER,\n"
-     " decode_context INTEGER, kv_tokens INTEGER, gaps INTEGER, gap_ns INTEGER, sm_ns INTEGER",
+     " decode_context INTEGER, kv_tokens INTEGER, gaps INTEGER, gap_ns INTEGER, sm_ns INTEGER,\n"
+     " gpu_index INTEGER",
      "run, batch"},
 
     {2, "stall_rows", SF_OF_RUN,
@@ -86,6 +87,9 @@ const sf_schema_table sf_schema_tables[] = {
      " low REAL, high REAL, limited_by TEXT",
      "experiment, position"},
 
+    {2, "plan_rows", SF_OF_EXPERIMENT,
+     "experiment TEXT, gpus INTEGER, policy TEXT, findings TEXT, workload_text TEXT", "experiment"},
+
     {0},
 };
 
@@ -99,6 +103,8 @@ const sf_schema_column sf_schema_columns[] = {
     {2, "job_rows", "prompt_tokens", "INTEGER"},
     {2, "job_rows", "cached_tokens", "INTEGER"},
     {2, "job_rows", "preemptions", "INTEGER"},
+    {2, "job_rows", "gpu_index", "INTEGER"},
+    {2, "counter_rows", "gpu_index", "INTEGER"},
     {2, "slice_rows", "batch_lag", "INTEGER"},
     {2, "slice_rows", "partition", "INTEGER"},
     {2, "profile_rows", "batch_size", "INTEGER"},

@@ -5,12 +5,12 @@
 #include "database/window.h"
 
 // Every query gives these columns. Later ones become fields.
-enum { NAME, START, END, TRACK, FIELDS };
+enum { NAME, START, END, TRACK, GPU, FIELDS };
 
 // clang-format off
 #define SPAN(name, start, end, track) \
     "CREATE TEMP TABLE spans AS SELECT " name " AS span_name, " start " AS span_start, " \
-    end " AS span_end, " track " AS span_track,"
+    end " AS span_end, " track " AS span_track, coalesce(gpu_index, 0) AS span_gpu,"
 #define FROM_JOBS " FROM job_rows j CROSS JOIN model_rows m USING(run, model)"
 #define IN_WINDOW(start) " WHERE j.run = ?1" SF_BATCH_IN_WINDOW SF_ROW_IN_WINDOW(start)
 #define ITS_BATCH " j.job - j.batch_lag AS batch, batch_jobs"
@@ -27,7 +27,7 @@ static const char *const queries[] = {
         " job, step, first_stage, stages, priority, dispatch_ns," ITS_BATCH ", p.name AS partition"
         FROM_JOBS " CROSS JOIN slice_rows r USING(run, job)"
         " LEFT JOIN partition_rows p USING(run, partition)" IN_WINDOW("dispatch_ns")
-        " ORDER BY stream, 3, 2",
+        " ORDER BY span_gpu, stream, 3, 2",
     [SF_EVENT_KERNEL] =
         SPAN("coalesce(nullif(g.name, ''), m.name)", "start_ns", "start_ns + r.duration_ns", "stream")
         " m.name AS model, j.job, s.step, r.stage, blocks, threads," ITS_BATCH FROM_JOBS
@@ -36,13 +36,13 @@ static const char *const queries[] = {
         "  AND r.stage BETWEEN first_stage AND first_stage + stages - 1"
         " LEFT JOIN profile_rows p ON p.run = ?1 AND p.model = j.model AND p.profile = s.profile"
         " LEFT JOIN stage_rows g ON g.content = p.content AND g.stage = r.stage"
-        IN_WINDOW("start_ns") " ORDER BY stream, 2",
+        IN_WINDOW("start_ns") " ORDER BY span_gpu, stream, 2",
     [SF_EVENT_BLOCK] =
         SPAN("name", "start_ns", "start_ns + duration_ns", "sm")
         " job, step, stage, count(*) AS blocks" FROM_JOBS
         " CROSS JOIN block_rows r USING(run, job)" IN_WINDOW("start_ns")
-        " GROUP BY sm, start_ns, duration_ns, job, step, stage"
-        " ORDER BY sm, start_ns, duration_ns, job, step, stage",
+        " GROUP BY span_gpu, sm, start_ns, duration_ns, job, step, stage"
+        " ORDER BY span_gpu, sm, start_ns, duration_ns, job, step, stage",
     [SF_EVENT_COUNTER] =
         SPAN("name", "time_ns", "time_ns", "0") " value FROM counter_rows"
         " WHERE run = ?1 AND time_ns >= ?2 AND time_ns < ?3 AND abs(value) < 9e999",
@@ -63,7 +63,8 @@ static sf_span_field field_of(const sf_query *row, int column) {
 
 static void visit_row(const sf_query *row, sf_span_visitor *visit, void *context) {
     sf_logged_span span = {sf_query_text(row, NAME), sf_query_integer(row, START),
-                           sf_query_integer(row, END), sf_query_integer(row, TRACK)};
+                           sf_query_integer(row, END), sf_query_integer(row, TRACK),
+                           (int32_t)sf_query_integer(row, GPU)};
     int64_t columns = sf_min(sqlite3_column_count(row->row), FIELDS + SF_COUNT(span.fields));
     for (int i = FIELDS; i < columns; i++)
         if (!sf_query_is_null(row, i)) span.fields[span.field_count++] = field_of(row, i);

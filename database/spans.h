@@ -25,6 +25,7 @@ typedef struct sf_logged_span {
     const char *name; // of its model, kernel or counter
     int64_t start_ns, end_ns;
     int64_t track; // a job's number, a slice's or kernel's stream, or a block's SM
+    int32_t gpu_index;
     sf_span_field fields[16];
     int field_count;
 } sf_logged_span;

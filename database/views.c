@@ -48,7 +48,8 @@ const sf_schema_view sf_schema_views[] = {
      " steps, arrival_ns, arrival_ns + wait_ns AS start_ns,\n"
      " arrival_ns + latency_ns - later_steps_ns AS first_step_ns,\n"
      " arrival_ns + latency_ns AS finish_ns, arrival_ns + allowed_ns AS deadline_ns, source_row,\n"
-     " replica_wait_ns, job - batch_lag AS batch, batch_jobs, batch_size, sm_ns\n"
+     " replica_wait_ns, job - batch_lag AS batch, batch_jobs, batch_size, sm_ns,\n"
+     " coalesce(gpu_index, 0) AS gpu_index\n"
      " FROM job_rows CROSS JOIN model_rows USING(run, model) WHERE" FINISHED},
 
     {1, "slices",
@@ -64,12 +65,14 @@ const sf_schema_view sf_schema_views[] = {
      "SELECT run, job, step, stage, block, sm, start_ns,\n"
      " start_ns + duration_ns AS end_ns FROM block_rows WHERE" FINISHED},
 
-    {1, "counters", "SELECT run, name, time_ns, value FROM counter_rows WHERE" FINISHED},
+    {1, "counters",
+     "SELECT run, name, time_ns, value, coalesce(gpu_index, 0) AS gpu_index\n"
+     " FROM counter_rows WHERE" FINISHED},
 
     {2, "batches",
      "SELECT run, batch, model, batch_jobs AS jobs, batch_size AS size, start_ns,\n"
-     " max(finish_ns) AS finish_ns, sum(sm_ns) AS sm_ns FROM jobs WHERE batch IS NOT NULL\n"
-     " GROUP BY run, batch"},
+     " max(finish_ns) AS finish_ns, sum(sm_ns) AS sm_ns, gpu_index FROM jobs\n"
+     " WHERE batch IS NOT NULL GROUP BY run, batch"},
 
     {2, "partitions",
      "SELECT run, partition, name, first_sm, sms FROM partition_rows WHERE" FINISHED},
@@ -81,6 +84,8 @@ const sf_schema_view sf_schema_views[] = {
     {2, "capacities",
      "SELECT experiment, backend, policy, varied, rate, low, high, limited_by\n"
      " FROM capacity_rows"},
+
+    {2, "plans", "SELECT experiment, gpus, policy, findings, workload_text FROM plan_rows"},
 
     {0},
 };

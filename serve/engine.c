@@ -7,7 +7,8 @@ bool sf_engine_load(sf_engine *engine, const sf_run_request *request, const sf_w
     engine->request = *request;
     engine->request.outside_jobs = true;
     engine->inputs = sf_setup_inputs(&engine->request);
-    if (!sf_setup_load(&engine->request, &engine->inputs, &engine->setup, warnings, error))
+    if (!sf_run_request_settle(&engine->request, &engine->inputs, error) ||
+        !sf_setup_load(&engine->request, &engine->inputs, &engine->setup, warnings, error))
         return false;
     engine->runtime = sf_runtime_open(&engine->setup, warnings, error);
     return engine->runtime && sf_runtime_load(engine->runtime, &engine->setup, error);

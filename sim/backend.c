@@ -157,6 +157,10 @@ static bool wait_for_slices(sf_backend *backend, int64_t until_ns, const int32_t
     return true;
 }
 
+static int64_t next_ns(sf_backend *backend) {
+    return sf_card_next_ns(own(backend)->card);
+}
+
 static bool finish(sf_backend *backend, const sf_warnings *warnings, sf_error *error) {
     (void)warnings, (void)error;
     simulator *sim = own(backend);
@@ -175,8 +179,9 @@ static void close_backend(sf_backend *backend) {
 }
 
 sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error) {
-    static const sf_backend_ops ops = {prepare,         start,  now_ns,        launch,
-                                       wait_for_slices, finish, close_backend, flush};
+    static const sf_backend_ops ops = {prepare,       start,           now_ns,
+                                       launch,        wait_for_slices, finish,
+                                       close_backend, flush,           .next_ns = next_ns};
     simulator settled = {
         .backend = {.ops = &ops, .execution = "sim"},
         .device = config->device,

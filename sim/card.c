@@ -232,6 +232,11 @@ static bool handle(sf_card *card, sf_timer *timer, sf_error *error) {
     return (timer->kind == SF_TIMER_STAGE_END ? end_stage : end_coast)(card, slice, error);
 }
 
+int64_t sf_card_next_ns(const sf_card *card) {
+    return sf_min(sf_card_seen_ns(card), sf_min(sf_agenda_next_ns(&card->agenda),
+                                                sf_blocks_next_ns(&card->blocks, card->now_ns)));
+}
+
 bool sf_card_run(sf_card *card, int64_t from_ns, int64_t until_ns, sf_error *error) {
     card->from_ns = from_ns;
     card->until_ns = sf_clamp(sf_card_seen_ns(card), from_ns, sf_min(until_ns, SF_NEVER - 1));

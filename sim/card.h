@@ -25,7 +25,10 @@ bool sf_card_launch(sf_card *card, const sf_sim_launch *launch, sf_error *error)
 // When the host sees the oldest completion that it has not taken; SF_NEVER if none has ended.
 int64_t sf_card_seen_ns(const sf_card *card);
 
-// Takes that completion, and gives its ticket.
+// No completion is seen before this time.
+int64_t sf_card_next_ns(const sf_card *card);
+
+// Takes the oldest completion, and gives its ticket.
 int32_t sf_card_take(sf_card *card);
 
 // Runs until a completion is seen, but at least until `from_ns` and at most until `until_ns`.

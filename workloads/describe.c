@@ -227,6 +227,15 @@ static uint64_t hash_model(uint64_t hash, const sf_model *model) {
     return sf_hash_integer(hash, (int64_t)hash_profiles(model, sf_profile_hash));
 }
 
+static uint64_t hash_fleet(uint64_t hash, const sf_workload *workload) {
+    hash = sf_hash_integer(sf_hash_text(hash, "gpus"), workload->gpus);
+    hash = sf_hash_integer(sf_hash_integer(hash, workload->route), workload->gpu_index);
+    for (int32_t i = 0; i < workload->model_count; i++)
+        for (int64_t word = 0; word * 64 < workload->gpus; word++)
+            hash = sf_hash_integer(hash, (int64_t)workload->models[i].on.words[word]);
+    return hash;
+}
+
 // Runs that differ only in their seeds are pooled, so an input's hash leaves the seeds out.
 static uint64_t hash_unseeded(const sf_workload *workload) {
     uint64_t hash = sf_hash_integer(hash_process(&workload->arrivals), workload->warmup);
@@ -234,7 +243,7 @@ static uint64_t hash_unseeded(const sf_workload *workload) {
         hash = hash_model(hash, &workload->models[i]);
     for (int32_t i = 0; i < workload->partition_count; i++)
         hash = sf_hash_integer(hash, workload->partitions[i].sms);
-    return hash;
+    return workload->gpus > 1 ? hash_fleet(hash, workload) : hash;
 }
 
 uint64_t sf_workload_hash(const sf_workload *workload) {
@@ -249,11 +258,13 @@ bool sf_workload_describe(const sf_workload *workload, sf_settings *options, sf_
                           sf_error *error) {
     const sf_section *section = &workload->sections->workload;
     const sf_process *process = &workload->arrivals;
-    bool ok = put_entries(options, section, error) &&
-              put_numbers(options, section, sf_workload_keys, workload, error) &&
-              put_process(options, section, process, error) &&
-              put_hash(inputs, NULL, "workload", hash_unseeded(workload), error) &&
-              put_hash(inputs, NULL, "arrivals", hash_process(process), error);
+    bool ok =
+        put_entries(options, section, error) &&
+        put_numbers(options, section, sf_workload_keys, workload, error) &&
+        (workload->gpus == 1 || put_numbers(options, section, sf_fleet_keys, workload, error)) &&
+        put_process(options, section, process, error) &&
+        put_hash(inputs, NULL, "workload", hash_unseeded(workload), error) &&
+        put_hash(inputs, NULL, "arrivals", hash_process(process), error);
     for (int32_t i = 0; ok && i < workload->partition_count; i++) {
         const sf_partition *partition = &workload->partitions[i];
         ok = put(options, partition->name, "sms", sf_real_text(partition->sms).text, error);

@@ -135,6 +135,7 @@ const sf_step_costs *sf_inputs_step_costs(sf_inputs *inputs, const char *path, c
 }
 
 void sf_inputs_free(sf_inputs *inputs) {
+    free(inputs->policy);
     tdestroy(inputs->loaded, free_input);
     *inputs = (sf_inputs){0};
 }

@@ -14,6 +14,7 @@ typedef struct sf_inputs {
     bool arrivals_optional; // the jobs come from elsewhere, so a workload need not describe any
     sf_whole_traces wholes; // not yet reported
     void *loaded;           // a tree, as tsearch keeps one
+    char *policy;           // the workload file's, once it has been asked for
 } sf_inputs;
 
 void sf_inputs_free(sf_inputs *inputs);

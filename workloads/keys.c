@@ -19,6 +19,17 @@ const sf_option sf_workload_keys[] = {
     {0},
 };
 
+const sf_option sf_fleet_keys[] = {
+    SF_OPTION(sf_workload, gpus, "gpus", INTEGER, "1", "in the fleet", .min = 1,
+              .max = SF_MOST_GPUS),
+    SF_OPTION(sf_workload, route, "route", CHOICE, "least-loaded", "how a job's GPU is chosen",
+              .choices =
+                  (const char *const[]){"least-loaded", "round-robin", "random", "prefix", NULL}),
+    SF_OPTION(sf_workload, gpu_index, "gpu_index", INTEGER, NULL, "run only this GPU's jobs",
+              .max = SF_MOST_GPUS - 1),
+    {0},
+};
+
 const sf_option sf_process_keys[] = {
     SF_OPTION(sf_process, sigma, "sigma", REAL, "1.5", "of the log of the gaps", .max = 20),
     SF_OPTION(sf_process, rate, "rate", REAL, NULL, "jobs per second", .max = INFINITY),
@@ -123,15 +134,16 @@ const sf_option sf_partition_keys[] = {
 };
 
 // Keys whose values no table can parse.
+static const sf_option policy_key[] = {{"policy"}, {0}};
 static const sf_option arrivals_key[] = {{"arrivals"}, {0}};
-static const sf_option other_model_keys[] = {{"profile"},     {"grain"},     {"steps"},
-                                             {"batch_sizes"}, {"partition"}, {0}};
+static const sf_option other_model_keys[] = {{"profile"},   {"grain"}, {"steps"}, {"batch_sizes"},
+                                             {"partition"}, {"on"},    {0}};
 
 #define ARRIVAL_TABLES arrivals_key, sf_process_keys, sf_shaping_keys, sf_arrival_trace_keys
 
 static const sf_option *const arrival_tables[] = {ARRIVAL_TABLES, NULL};
-static const sf_option *const workload_tables[] = {ARRIVAL_TABLES, sf_workload_keys,
-                                                   sf_estimate_key, NULL};
+static const sf_option *const workload_tables[] = {ARRIVAL_TABLES, sf_workload_keys, sf_fleet_keys,
+                                                   policy_key,     sf_estimate_key,  NULL};
 static const sf_option *const model_tables[] = {other_model_keys,
                                                 sf_model_keys,
                                                 sf_synthetic_keys,
@@ -164,7 +176,7 @@ bool sf_is_arrival_key(const char *key) {
 }
 
 bool sf_is_workload_key(const char *key) {
-    return is_among(workload_tables, key);
+    return is_among(workload_tables, key) && !sf_option_find(policy_key, key);
 }
 
 void sf_suggest_workload_keys(sf_suggestion *suggestion) {

@@ -16,6 +16,7 @@ typedef struct sf_synthetic {
 } sf_synthetic;
 
 extern const sf_option sf_workload_keys[];     // fill an sf_workload
+extern const sf_option sf_fleet_keys[];        // likewise
 extern const sf_option sf_process_keys[];      // fill an sf_process
 extern const sf_option sf_shaping_keys[];      // fill an sf_process that has a trace
 extern const sf_option sf_own_seed_key[];      // fills a model's sf_process

@@ -3,6 +3,7 @@
 #define SF_WORKLOADS_MODEL_H
 
 #include "base/settings.h"
+#include "devices/gpu_set.h"
 #include "traces/profile.h"
 #include "workloads/grain.h"
 #include "workloads/process.h"
@@ -24,6 +25,7 @@ typedef struct sf_model {
     int32_t *batch_sizes;   // by profile, rising; NULL if its jobs run one at a time
     int64_t batch_delay_ns; // how long its oldest job may wait for a full batch
     int32_t partition;      // of the workload's, from 1; 0 is the whole GPU
+    sf_gpu_set on;          // the GPUs that hold it
     sf_process *arrivals;   // its own, or NULL if it takes part in the workload's
     double share;           // of the jobs of the workload's process, normalised
     double weight;          // the same, of those whose model is drawn

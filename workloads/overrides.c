@@ -43,6 +43,12 @@ static bool replace(sf_section *section, const char *key, const char *value, sf_
 static bool override_partition(sf_sections *sections, const char *key, const char *value,
                                sf_error *error) {
     sf_section *section = owner_of(&sections->partitions, key);
+    const char *added = sf_after_prefix(key, "partition.");
+    if (!section && added && sf_ends_with(added, ".sms")) {
+        if (!sf_sections_add_partition(sections, added, strlen(added) - strlen(".sms"), error))
+            return false;
+        section = owner_of(&sections->partitions, key = added);
+    }
     if (!section) return refuse_unknown_owner(sections, sf_ends_with(key, ".sms"), key, error);
     const char *own_key = key + strlen(section->name) + 1;
     return sf_check_partition_key(section->name, own_key, error)

@@ -222,13 +222,14 @@ static bool load_shapes(const sf_loader *loader, const sf_section *section, sf_m
     return true;
 }
 
-bool sf_model_load_profiles(const sf_loader *loader, const sf_section *section, sf_model *model) {
+bool sf_model_load_profiles(const sf_loader *loader, bool runs, const sf_section *section,
+                            sf_model *model) {
     if (model->tokens) return load_shapes(loader, section, model);
     if (model->plugin && model->steps.use_count > 1)
         return sf_refuse(section, sf_section_find(section, "steps"), loader->error,
                          "a plugin has one profile, so its steps can only be a count");
-    model->supplied = (model->torch && loader->inputs->captures_torch) ||
-                      (model->plugin && loader->inputs->captures_plugins);
+    model->supplied = runs && ((model->torch && loader->inputs->captures_torch) ||
+                               (model->plugin && loader->inputs->captures_plugins));
     if (!model->batch_sizes)
         model->profile_count = (int32_t)sf_max(model->steps.use_count, 1);
     else if (!model->supplied && !fit_sizes_to_files(loader, section, model))

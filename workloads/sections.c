@@ -80,6 +80,15 @@ static bool open_named(reader *r, const char *name, int line, sf_error *error) {
     return true;
 }
 
+bool sf_sections_add_partition(sf_sections *sections, const char *name, size_t length,
+                               sf_error *error) {
+    char *own = strndup(name, length);
+    bool ok = own ? open_named(&(reader){sections, .in_partition = true}, own, 0, error)
+                  : sf_no_memory(error);
+    free(own);
+    return ok;
+}
+
 static bool starts_with_word(const char *title, const char *word) {
     return strcspn(title, " \t") == strlen(word) && strncasecmp(title, word, strlen(word)) == 0;
 }

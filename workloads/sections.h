@@ -37,10 +37,13 @@ typedef struct sf_sections {
 // {0} and is to be freed after a failure too.
 bool sf_sections_read(sf_sections *sections, const char *path, const char *text, sf_error *error);
 
-// `key` is a [workload] key, MODEL.KEY, *.KEY for every model, or PARTITION.sms. An empty value
-// removes it.
+// `key` is a [workload] key, MODEL.KEY, *.KEY for every model, PARTITION.sms, or
+// partition.NAME.sms, which adds that partition. An empty value removes the key.
 bool sf_sections_override(sf_sections *sections, const char *key, const char *value,
                           sf_error *error);
+
+bool sf_sections_add_partition(sf_sections *sections, const char *name, size_t length,
+                               sf_error *error);
 
 // NULL if there is no such model.
 sf_section *sf_sections_model(const sf_sections *sections, const char *name);

@@ -19,19 +19,32 @@ static bool takes_the_rest(const sf_model *model) {
     return model->tokens && model->tokens->kv_tokens == 0 && model->tokens->kv_token_bytes > 0;
 }
 
-// The pools that have no size share equally what the models leave. Memory is refused later if there
-// is none.
-static void size_pools(sf_workload *workload, const sf_device *device) {
+// The pools that have no size share equally what a GPU's models leave.
+static double pool_bytes_on(const sf_workload *workload, int64_t gpu_index,
+                            const sf_device *device) {
     double left_bytes = (double)device->memory_bytes, takers = 0;
     for (int32_t i = 0; i < workload->model_count; i++) {
+        if (!sf_gpu_set_has(&workload->models[i].on, gpu_index)) continue;
         left_bytes -= sf_model_bytes(&workload->models[i]);
         takers += takes_the_rest(&workload->models[i]);
     }
+    return left_bytes / fmax(takers, 1);
+}
+
+// A model's pool is the same on each of its GPUs. Memory is refused later if there is none.
+static void size_pools(sf_workload *workload, const sf_device *device) {
+    double bytes_on[SF_MOST_GPUS];
+    for (int64_t gpu = 0; gpu < workload->gpus; gpu++)
+        bytes_on[gpu] = pool_bytes_on(workload, gpu, device);
     for (int32_t i = 0; device->memory_bytes > 0 && i < workload->model_count; i++) {
-        sf_token_model *tokens = workload->models[i].tokens;
-        if (!takes_the_rest(&workload->models[i])) continue;
+        const sf_model *model = &workload->models[i];
+        if (!takes_the_rest(model)) continue;
+        double bytes = INFINITY;
+        for (int64_t gpu = 0; gpu < workload->gpus; gpu++)
+            if (sf_gpu_set_has(&model->on, gpu)) bytes = fmin(bytes, bytes_on[gpu]);
+        sf_token_model *tokens = model->tokens;
         double block_bytes = (double)tokens->kv_token_bytes * (double)tokens->kv_block;
-        tokens->kv_tokens = (int64_t)fmax(left_bytes / takers / block_bytes, 1) * tokens->kv_block;
+        tokens->kv_tokens = (int64_t)fmax(bytes / block_bytes, 1) * tokens->kv_block;
     }
 }
 

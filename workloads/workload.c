@@ -1,4 +1,6 @@
+#include "base/array.h"
 #include "base/shipped.h"
+#include "workloads/fleet.h"
 #include "workloads/keys.h"
 #include "workloads/partitions.h"
 #include "workloads/profiles.h"
@@ -54,8 +56,8 @@ static bool settle_steps(const sf_loader *loader, sf_workload *workload) {
 static bool read_profiles(const sf_loader *loader, sf_workload *workload) {
     for (int32_t i = 0; i < workload->model_count; i++) {
         sf_model *model = &workload->models[i];
-        if (!sf_model_load_profiles(loader, sf_sections_model(workload->sections, model->name),
-                                    model))
+        if (!sf_model_load_profiles(loader, sf_workload_runs(workload, model),
+                                    sf_sections_model(workload->sections, model->name), model))
             return false;
     }
     return true;
@@ -80,9 +82,9 @@ bool sf_workload_load_from(sf_inputs *inputs, const char *name, const sf_setting
     // Profiles come last: they are slow to read or capture, and a typing mistake should not wait.
     bool ok = read_sections(&loader, name, overrides, workload) &&
               sf_section_fill(&workload->sections->workload, sf_workload_keys, workload, error) &&
-              read_models(&loader, workload) && sf_partitions_load(&loader, workload) &&
-              sf_traffic_load(&loader, workload) && settle_steps(&loader, workload) &&
-              read_profiles(&loader, workload);
+              read_models(&loader, workload) && sf_fleet_keys_load(&loader, workload) &&
+              sf_partitions_load(&loader, workload) && sf_traffic_load(&loader, workload) &&
+              settle_steps(&loader, workload) && read_profiles(&loader, workload);
     sf_whole_traces_report(&inputs->wholes, warnings);
     if (!ok) sf_workload_free(workload);
     return ok;
@@ -97,6 +99,32 @@ bool sf_workload_load(const char *name, const sf_settings *overrides, sf_workloa
     else
         sf_inputs_free(&inputs);
     return ok;
+}
+
+sf_gpu_set sf_workload_gpus(const sf_workload *workload) {
+    if (workload->gpu_index != SF_WHOLE_FLEET) return sf_gpu_range(workload->gpu_index, 1);
+    sf_gpu_set used = {0};
+    for (int32_t i = 0; i < workload->model_count; i++)
+        for (size_t word = 0; word < SF_COUNT(used.words); word++)
+            used.words[word] |= workload->models[i].on.words[word];
+    return used;
+}
+
+// A policy's file is found from the workload's folder, as any other file is.
+static char *locate_policy(const sf_section *section, const sf_entry *entry) {
+    char *name = strndup(entry->value, strcspn(entry->value, ":"));
+    bool is_file = name && (sf_ends_with(name, ".c") || sf_ends_with(name, ".so"));
+    free(name);
+    return is_file ? sf_entry_path(section, entry, entry->value) : strdup(entry->value);
+}
+
+bool sf_workload_policy(sf_inputs *inputs, const char *name, char **spec, sf_error *error) {
+    sf_workload file = {0};
+    bool ok = read_sections(&(sf_loader){inputs, NULL, error}, name, NULL, &file);
+    const sf_entry *entry = ok ? sf_section_find(&file.sections->workload, "policy") : NULL;
+    *spec = entry ? locate_policy(&file.sections->workload, entry) : NULL;
+    sf_workload_free(&file);
+    return ok && (!entry || *spec || sf_no_memory(error));
 }
 
 void sf_workload_free(sf_workload *workload) {

@@ -8,6 +8,15 @@
 #include "workloads/inputs.h"
 #include "workloads/process.h"
 
+typedef enum sf_route {
+    SF_ROUTE_LEAST_LOADED,
+    SF_ROUTE_ROUND_ROBIN,
+    SF_ROUTE_RANDOM,
+    SF_ROUTE_PREFIX,
+} sf_route;
+
+enum { SF_WHOLE_FLEET = -1 };
+
 typedef struct sf_workload {
     char *path;
     const char *text;
@@ -21,6 +30,9 @@ typedef struct sf_workload {
     char *unmatched;     // or NULL
     int64_t seed;
     int64_t warmup;
+    int64_t gpus;
+    int64_t gpu_index;   // the one GPU that runs, or SF_WHOLE_FLEET
+    int route;           // an sf_route
     sf_settings caveats; // keys only: how its jobs fall short of the traffic that it describes
 
     struct sf_sections *sections; // the keys as they were written
@@ -39,13 +51,24 @@ bool sf_workload_load(const char *name, const sf_settings *overrides, sf_workloa
 bool sf_workload_load_from(sf_inputs *inputs, const char *name, const sf_settings *overrides,
                            sf_workload *workload, const sf_warnings *warnings, sf_error *error);
 
+// Whether the model is on a GPU that runs.
+static inline bool sf_workload_runs(const sf_workload *workload, const sf_model *model) {
+    return workload->gpu_index == SF_WHOLE_FLEET || sf_gpu_set_has(&model->on, workload->gpu_index);
+}
+
+// The GPUs that run, and hold a model.
+sf_gpu_set sf_workload_gpus(const sf_workload *workload);
+
+// Gives the SPEC that the file's [workload] names as its `policy`, or NULL. The caller frees it.
+bool sf_workload_policy(sf_inputs *inputs, const char *name, char **spec, sf_error *error);
+
 // The model's index, or -1.
 int32_t sf_workload_find_model(const sf_workload *workload, const char *name);
 
 // Puts, as keys, the batch sizes at which the profile of this name ships.
 bool sf_shipped_batch_sizes(const char *name, sf_settings *sizes, sf_error *error);
 
-// Whether `key` belongs in [workload].
+// Whether `key` belongs in [workload], and may be overridden; `policy` has a flag for that.
 bool sf_is_workload_key(const char *key);
 
 // Offers the keys of [workload].
@@ -80,7 +103,7 @@ void sf_model_supply(sf_model *model, int32_t index, const sf_profile *profile);
 // Puts the place of the model's `torch` or `plugin` before the error's message, and gives false.
 bool sf_workload_blame_code(const sf_workload *workload, const sf_model *model, sf_error *error);
 
-// Fails if the device cannot run some stage, or the models do not fit in its memory.
+// Fails if the device cannot run some stage, or the models of some GPU do not fit in its memory.
 bool sf_workload_check(const sf_workload *workload, const sf_device *device, sf_error *error);
 
 void sf_workload_free(sf_workload *workload);

@@ -42,8 +42,8 @@ static bool add_group(const sf_plot *plot, const sf_group *group, sf_figure *fig
     bool ok = by_model || sf_no_memory(error);
     for (size_t i = 0; ok && i < group->count; i++)
         if (group->runs[i]->run.model_count == run->model_count)
-            ok = sf_blocks_visit(plot->database, &group->runs[i]->run, &plot->options.window,
-                                 add_block, by_model, error);
+            ok = sf_blocks_visit(plot->database, &group->runs[i]->run, SF_ABSENT,
+                                 &plot->options.window, add_block, by_model, error);
     for (int32_t i = 0; ok && i < run->model_count; i++) {
         const char *name = run->models[i].name, *wanted = plot->options.model;
         if (!by_model[i].total || (wanted && strcmp(wanted, name) != 0)) continue;

@@ -26,7 +26,7 @@ static void thin_out(sf_job_bars *bars) {
 static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     sf_job_bars *bars = context;
     if (job->arrival_ns >= bars->window.until_ns || job->finish_ns < bars->window.from_ns ||
-        !is_kept(bars, job))
+        job->gpu_index != bars->gpu_index || !is_kept(bars, job))
         return true;
     if (!SF_RESERVE(bars->items, bars->capacity, bars->count + 1)) return sf_no_memory(error);
     bars->items[bars->count++] = *job;

@@ -9,8 +9,9 @@
 typedef struct sf_job_bars {
     const sf_stored_run *run;
     sf_time_range window;
-    size_t most;    // past this many, only every `stride`th job is kept
-    int64_t marked; // the slowest job, which is always kept and pointed out; or SF_ABSENT
+    size_t most;       // past this many, only every `stride`th job is kept
+    int64_t marked;    // the slowest job, which is always kept and pointed out; or SF_ABSENT
+    int32_t gpu_index; // whose jobs they are
     int64_t stride;
     sf_job_row *items; // in order of arrival
     size_t count, capacity;

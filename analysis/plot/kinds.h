@@ -7,7 +7,7 @@
 
 extern const sf_plot_kind sf_plot_latency_throughput, sf_plot_fairness, sf_plot_cdf,
     sf_plot_timeline, sf_plot_queue, sf_plot_overhead, sf_plot_block_times, sf_plot_sim_vs_gpu,
-    sf_plot_mean_vs_p99, sf_plot_tail, sf_plot_slowest;
+    sf_plot_mean_vs_p99, sf_plot_tail, sf_plot_slowest, sf_plot_gpus;
 
 enum { SF_MOST_CURVES = 32 };
 

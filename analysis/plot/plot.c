@@ -16,6 +16,7 @@ const sf_plot_kind *const sf_plot_kinds[] = {&sf_plot_latency_throughput,
                                              &sf_plot_slowest,
                                              &sf_plot_timeline,
                                              &sf_plot_queue,
+                                             &sf_plot_gpus,
                                              &sf_plot_overhead,
                                              &sf_plot_block_times,
                                              &sf_plot_sim_vs_gpu,
@@ -27,6 +28,8 @@ static bool check_options(const sf_plot_kind *kind, const sf_plot_options *optio
     if (options->x && !kind->takes_x)
         return sf_bad_input(error, "plot %s takes no --x; latency-throughput and fairness do",
                             kind->name);
+    if (options->has_gpu && kind != &sf_plot_timeline)
+        return sf_bad_input(error, "plot %s takes no --gpu-index; timeline does", kind->name);
     if (options->metric && !kind->takes_metric)
         return sf_bad_input(error, "plot %s takes no --metric", kind->name);
     if ((options->by_model || options->model) && !kind->takes_models)

@@ -11,6 +11,8 @@ typedef struct sf_plot_options {
     bool by_model;      // a panel for each model
     const char *model;  // only this model's jobs, or NULL
     const char *x;      // a key to put on the x axis, or NULL
+    bool has_gpu;
+    int32_t gpu_index; // of the timeline, if `has_gpu`
     sf_time_range window;
     const char *title;
     double width_in, height_in; // of the whole image, or 0

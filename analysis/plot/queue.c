@@ -1,3 +1,4 @@
+#include "analysis/fleet.h"
 #include "analysis/jobs.h"
 #include "analysis/plot/kinds.h"
 #include "base/array.h"
@@ -16,7 +17,8 @@ typedef struct bin {
 typedef struct tally {
     double from_ns, bin_ns;
     bin (*bins)[BINS]; // by view
-    int32_t *views;    // by model
+    int32_t *views;    // by model; NULL if each GPU is a view
+    sf_gpu_span gpus;
 } tally;
 
 static void add_change(const tally *sums, int32_t view, int64_t time_ns, double change) {
@@ -30,7 +32,7 @@ static void add_change(const tally *sums, int32_t view, int64_t time_ns, double 
 static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     (void)error;
     const tally *sums = context;
-    int32_t view = sums->views[job->model];
+    int32_t view = sums->views ? sums->views[job->model] : sf_gpu_place(sums->gpus, job->gpu_index);
     if (view < 0) return true;
     add_change(sums, view, job->arrival_ns, 1);
     add_change(sums, view, job->finish_ns, -1);
@@ -47,21 +49,30 @@ static void add_points(const tally *sums, size_t view, sf_figure *figure) {
     }
 }
 
-static bool add_run(const sf_plot *plot, const sf_legend *legend, size_t index, sf_figure *figure,
-                    sf_error *error) {
-    const sf_summary *summary = plot->groups->items[index].runs[0];
-    const sf_stored_run *run = &summary->run;
+// Spreads the bins over the run's part of the window. They have no length if that is empty.
+static bool span_bins(const sf_plot *plot, const sf_summary *summary, tally *sums,
+                      sf_figure *figure, sf_error *error) {
     sf_job_span span;
-    if (!sf_job_span_read(plot->database, run->id, 0, &span, error)) return false;
+    if (!sf_job_span_read(plot->database, summary->run.id, 0, &span, error)) return false;
     sf_time_range window = {sf_max(span.first_arrival_ns, plot->options.window.from_ns),
                             sf_min(summary->last_outcome_ns, plot->options.window.until_ns)};
     if (window.from_ns >= window.until_ns) return true;
     figure->x.low = fmin(figure->x.low, (double)window.from_ns / 1e9);
     figure->x.high = fmax(figure->x.high, (double)window.until_ns / 1e9);
+    sums->from_ns = (double)window.from_ns;
+    sums->bin_ns = (double)(window.until_ns - window.from_ns) / BINS;
+    return true;
+}
 
-    tally sums = {(double)window.from_ns, (double)(window.until_ns - window.from_ns) / BINS,
-                  calloc(sf_view_count(plot), sizeof *sums.bins),
-                  sf_views_of_models(plot, run, error)};
+static bool add_run(const sf_plot *plot, const sf_legend *legend, size_t index, sf_figure *figure,
+                    sf_error *error) {
+    const sf_summary *summary = plot->groups->items[index].runs[0];
+    const sf_stored_run *run = &summary->run;
+    tally sums = {0};
+    if (!span_bins(plot, summary, &sums, figure, error)) return false;
+    if (sums.bin_ns == 0) return true;
+    sums.bins = calloc(sf_view_count(plot), sizeof *sums.bins);
+    sums.views = sf_views_of_models(plot, run, error);
     bool ok = ((sums.bins && sums.views) || sf_no_memory(error)) &&
               sf_outcomes_visit(plot->database, run, 0, add_job, &sums, error);
     for (size_t view = 0; ok && view < sf_view_count(plot); view++) {
@@ -94,3 +105,36 @@ static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
 
 const sf_plot_kind sf_plot_queue = {"queue", "jobs waiting or running, over time", make,
                                     .takes_models = true, .takes_window = true};
+
+// A few GPUs get a panel each. Many are pale curves in one, where an odd one stands out.
+static bool make_by_gpu(const sf_plot *plot, sf_figure *figure, sf_error *error) {
+    enum { MOST_PANELS = 16 };
+    if (plot->groups->count > 1 || plot->groups->items->count > 1)
+        return sf_bad_input(error, "plot gpus shows one run; choose it with --run or --where");
+    const sf_summary *summary = plot->groups->items->runs[0];
+    figure->x = (sf_axis){"time (s)", .low = INFINITY};
+    figure->y = (sf_axis){"jobs waiting or running"};
+    tally sums = {.gpus = sf_gpus_of(&summary->run)};
+    if (!span_bins(plot, summary, &sums, figure, error)) return false;
+    if (sums.bin_ns == 0) return true;
+    sums.bins = calloc((size_t)sums.gpus.count, sizeof *sums.bins);
+    if (!sums.bins) return sf_no_memory(error);
+    bool ok = sf_outcomes_visit(plot->database, &summary->run, 0, add_job, &sums, error);
+    bool few = sums.gpus.count <= MOST_PANELS;
+    sf_style style = sf_pale(sf_nth_style(SF_MARK_LINE, 0), few ? 1 : 0.4);
+    for (size_t i = 0, panel = 0; ok && i < (size_t)sums.gpus.count; i++) {
+        char title[48];
+        if (few)
+            snprintf(title, sizeof title, "GPU %zu", (size_t)sums.gpus.first + i);
+        else
+            snprintf(title, sizeof title, "a curve for each of %d GPUs", sums.gpus.count);
+        if (few || i == 0) panel = sf_figure_panel(figure, title);
+        sf_figure_series(figure, panel, "", style);
+        add_points(&sums, i, figure);
+    }
+    free(sums.bins);
+    return ok;
+}
+
+const sf_plot_kind sf_plot_gpus = {"gpus", "the same on each GPU of one run's fleet", make_by_gpu,
+                                   .takes_window = true};

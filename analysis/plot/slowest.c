@@ -38,6 +38,9 @@ static size_t add_panel(const sf_plot *plot, const sf_summary *summary, sf_figur
                      sf_brief_value(each->value, &room));
     }
     size_t used = strlen(title);
+    if (summary->gpus)
+        snprintf(title + used, sizeof title - used, ", GPU %d", summary->slowest.gpu_index);
+    used = strlen(title);
     snprintf(title + used, sizeof title - used, ": job %lld took %s",
              (long long)summary->slowest.job,
              sf_rough_duration(latency_of(&summary->slowest)).text);
@@ -52,7 +55,8 @@ static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
     sf_job_bars bars = {&summary->run,
                         {sf_max(job->arrival_ns - margin_ns, 0), job->finish_ns + margin_ns},
                         MOST_JOBS,
-                        job->job};
+                        job->job,
+                        job->gpu_index};
     figure->x = (sf_axis){"time (ms)", .low = (double)bars.window.from_ns / 1e6,
                           .high = (double)bars.window.until_ns / 1e6};
     figure->y = (sf_axis){"jobs, pale until they start", .high = 1};

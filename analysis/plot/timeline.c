@@ -1,5 +1,6 @@
 // A run has far more blocks than a page has dots, so each SM's time is cut into cells. A cell takes
 // the colour of the model whose blocks ran longest in it, the paler the less of it the SM was busy.
+#include "analysis/fleet.h"
 #include "analysis/plot/job_bars.h"
 #include "base/array.h"
 #include "base/units.h"
@@ -126,10 +127,12 @@ static bool draw(const sf_plot *plot, raster *image, sf_figure *figure, sf_error
     sf_figure_tic(figure, &figure->y, (band_low + top) / 2, "jobs");
     figure->width_in = 6.2;
     figure->height_in = 3.6;
-    char title[200];
+    char title[200], gpu[24] = "";
+    if (sf_is_of_fleet(image->jobs.run))
+        snprintf(gpu, sizeof gpu, ", GPU %d", image->jobs.gpu_index);
     snprintf(title, sizeof title,
-             "%.100s: these SMs are busy %.0f%% of this time; pale is idle or waiting",
-             sf_short_spec(plot->groups, image->jobs.run), percent_busy(image));
+             "%.100s%s: these SMs are busy %.0f%% of this time; pale is idle or waiting",
+             sf_short_spec(plot->groups, image->jobs.run), gpu, percent_busy(image));
     size_t panel = sf_figure_panel(figure, title);
     return draw_sms(image, panel, figure, error) &&
            sf_job_bars_draw(&image->jobs, &image->colours, panel, band_low, top, figure, error);
@@ -138,7 +141,8 @@ static bool draw(const sf_plot *plot, raster *image, sf_figure *figure, sf_error
 static bool choose_window(const sf_plot *plot, raster *image, sf_error *error) {
     sf_time_range asked = plot->options.window, *window = &image->jobs.window;
     if (asked.from_ns == 0 || asked.until_ns == INT64_MAX) {
-        if (!sf_block_window(plot->database, image->jobs.run->id, asked.from_ns, USUAL_JOBS, window,
+        if (!sf_block_window(plot->database, image->jobs.run->id, asked.from_ns,
+                             (int64_t)USUAL_JOBS * sf_gpus_of(image->jobs.run).count, window,
                              error))
             return false;
     }
@@ -155,16 +159,29 @@ static bool choose_window(const sf_plot *plot, raster *image, sf_error *error) {
     return true;
 }
 
+static bool choose_gpu(const sf_plot *plot, const sf_stored_run *run, int32_t *gpu_index,
+                       sf_error *error) {
+    sf_gpu_span gpus = sf_gpus_of(run);
+    *gpu_index = plot->options.has_gpu ? plot->options.gpu_index : gpus.first;
+    if (gpus.count > 1 && !plot->options.has_gpu)
+        sf_warn(plot->notes, "showing GPU 0 of %d; --gpu-index shows another", gpus.count);
+    return (*gpu_index >= gpus.first && *gpu_index < gpus.first + gpus.count) ||
+           sf_bad_input(error, "run %lld has no GPU %d; its first is %d, and it has %d",
+                        (long long)run->id, *gpu_index, gpus.first, gpus.count);
+}
+
 static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
     if (plot->groups->count > 1 || plot->groups->items->count > 1)
         return sf_bad_input(error, "plot timeline shows one run; choose it with --run or --where");
     const sf_stored_run *run = sf_group_run(plot->groups->items);
     raster image = {{run, .most = MOST_JOBS, .marked = SF_ABSENT}, {run}};
+    if (!choose_gpu(plot, run, &image.jobs.gpu_index, error)) return false;
     const sf_time_range *window = &image.jobs.window;
     if (!choose_window(plot, &image, error)) return false;
     if (window->from_ns >= window->until_ns) return true;
     bool ok = sf_job_bars_read(&image.jobs, plot->database, error) &&
-              sf_blocks_visit(plot->database, run, window, add_block, &image, error) &&
+              sf_blocks_visit(plot->database, run, image.jobs.gpu_index, window, add_block, &image,
+                              error) &&
               (image.sm_count == 0 || draw(plot, &image, figure, error));
     if (ok && image.jobs.stride > 1)
         sf_warn(plot->notes, "1 job in %lld has a bar", (long long)image.jobs.stride);

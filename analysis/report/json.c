@@ -1,3 +1,4 @@
+#include "analysis/report/gpus.h"
 #include "analysis/report/report.h"
 
 #include "analysis/baseline.h"
@@ -76,6 +77,7 @@ static void put_members(sf_json *json, const sf_summary *summary, const sf_group
     put_stats(json, &summary->all);
     if (summary->baseline) sf_json_integer(json, "baseline_run", summary->baseline->run.id);
     if (group) put_ratios(json, group, NULL);
+    if (summary->gpus) sf_report_gpu_members(json, summary, put_stats);
     sf_json_object(json, "models");
     for (int32_t i = 0; i < run->model_count; i++) {
         sf_json_object(json, run->models[i].name);

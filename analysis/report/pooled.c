@@ -1,5 +1,6 @@
 // The table of several runs, in which those that differ only in their seed share a row.
 #include "analysis/baseline.h"
+#include "analysis/report/gpus.h"
 #include "analysis/report/report.h"
 #include "base/array.h"
 
@@ -196,6 +197,12 @@ bool sf_report_table(FILE *out, const sf_summary *summaries, size_t count, sf_er
     sf_table table = {0};
     sf_report_models(summaries, &table);
     if (!sf_table_print(&table, out, error)) return false;
+    if (summaries->gpus) {
+        sf_table gpus = {0};
+        sf_report_gpus(summaries, &gpus);
+        fputc('\n', out);
+        if (!sf_table_print(&gpus, out, error)) return false;
+    }
     sf_report_remarks(out, summaries);
     return true;
 }

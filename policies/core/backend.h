@@ -106,6 +106,9 @@ typedef struct sf_backend_ops {
     // Optional: the batch on this replica of the program's model has been dropped part of the way
     // through. Its slices in flight still complete, and no more will be launched.
     bool (*abandon)(sf_backend *backend, int32_t program, int32_t replica, sf_error *error);
+
+    // For one of several GPUs in a fleet: no slice will be seen complete before this time.
+    int64_t (*next_ns)(sf_backend *backend);
 } sf_backend_ops;
 
 // The first member of each backend's own struct.

@@ -40,7 +40,7 @@ batch_record *sf_batch_open(sf_dispatcher *dispatcher, int32_t index) {
     model->view.batches++;
     batch_record *batch = model->batches[replica];
     *batch = (batch_record){
-        .id = dispatcher->next_batch++,
+        .id = dispatcher->numberer->next_batch++,
         .model = index,
         .replica = replica,
         .start_ns = dispatcher->host.now_ns,

@@ -15,6 +15,14 @@ void sf_dispatcher_show_pulse(sf_dispatcher *dispatcher, _Atomic int64_t *pulse)
     dispatcher->pulse = pulse;
 }
 
+void sf_dispatcher_number_with(sf_dispatcher *dispatcher, sf_dispatcher *first) {
+    dispatcher->numberer = first;
+}
+
+void sf_dispatcher_number_next(sf_dispatcher *dispatcher, int64_t job) {
+    dispatcher->next_job = job;
+}
+
 bool sf_dispatcher_start(sf_dispatcher *dispatcher, sf_event_sink sink, sf_finish_hook hook,
                          sf_error *error) {
     dispatcher->sink = sink;
@@ -158,9 +166,18 @@ static bool wake(sf_dispatcher *dispatcher, sf_error *error) {
     return true;
 }
 
+int64_t sf_dispatcher_timer_ns(const sf_dispatcher *dispatcher) {
+    return sf_min(dispatcher->wake_ns, sf_delays_next_ns(dispatcher));
+}
+
+int64_t sf_dispatcher_next_ns(const sf_dispatcher *dispatcher) {
+    sf_backend *backend = dispatcher->config.backend;
+    return sf_min(sf_dispatcher_timer_ns(dispatcher), backend->ops->next_ns(backend));
+}
+
 bool sf_dispatcher_wait(sf_dispatcher *dispatcher, int64_t until_ns, sf_error *error) {
     sf_host *host = &dispatcher->host;
-    until_ns = sf_min(until_ns, sf_min(dispatcher->wake_ns, sf_delays_next_ns(dispatcher)));
+    until_ns = sf_min(until_ns, sf_dispatcher_timer_ns(dispatcher));
     if (until_ns == SF_NEVER && host->slices_in_flight == 0)
         return host->open_jobs == 0 ||
                sf_fail(error,

@@ -43,6 +43,10 @@ typedef struct sf_finish_hook {
 // arrival and each wait, and is 0 while the backend waits and once the run is finished.
 void sf_dispatcher_show_pulse(sf_dispatcher *dispatcher, _Atomic int64_t *pulse);
 
+// For a fleet, whose batches are numbered as one series, and whose jobs come with their numbers.
+void sf_dispatcher_number_with(sf_dispatcher *dispatcher, sf_dispatcher *first);
+void sf_dispatcher_number_next(sf_dispatcher *dispatcher, int64_t job);
+
 // Starts the backend's clock. Then submit the jobs that are due, decide, wait, and repeat.
 bool sf_dispatcher_start(sf_dispatcher *dispatcher, sf_event_sink sink, sf_finish_hook hook,
                          sf_error *error);
@@ -71,6 +75,15 @@ bool sf_dispatcher_decide(sf_dispatcher *dispatcher, bool *acted, sf_error *erro
 // Takes in completions and wake-ups, waiting for one until `until_ns` at most: the next arrival,
 // or 0 not to wait. With SF_NEVER, a policy that leaves work waiting on an idle GPU is an error.
 bool sf_dispatcher_wait(sf_dispatcher *dispatcher, int64_t until_ns, sf_error *error);
+
+// When the policy's next wake-up is due, or a wait for a full batch ends; SF_NEVER if neither.
+int64_t sf_dispatcher_timer_ns(const sf_dispatcher *dispatcher);
+
+// No wait will bring news before this time. Only a simulated backend can tell.
+int64_t sf_dispatcher_next_ns(const sf_dispatcher *dispatcher);
+
+// How much of the job's prompt is in its model's prefix cache; 0 unless that is a token model.
+int64_t sf_dispatcher_cached_tokens(const sf_dispatcher *dispatcher, const sf_arrival *arrival);
 
 // The time at which the last wait ended.
 int64_t sf_dispatcher_now_ns(const sf_dispatcher *dispatcher);

@@ -131,6 +131,11 @@ bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, 
     return true;
 }
 
+int64_t sf_dispatcher_cached_tokens(const sf_dispatcher *dispatcher, const sf_arrival *arrival) {
+    const sf_sequences *sequences = dispatcher->models[arrival->model].sequences;
+    return sequences ? sf_sequences_cached_tokens(sequences, arrival->tokens) : 0;
+}
+
 void sf_job_end_work(sf_dispatcher *dispatcher, job_record *job) {
     if (!job->has_work) return;
     job->has_work = false;

@@ -1,28 +1,34 @@
 #include "policies/core/loop.h"
 
-static bool drive(sf_dispatcher *dispatcher, const sf_job_source *source, sf_error *error) {
+static bool drive(sf_fleet *fleet, const sf_job_source *source, sf_error *error) {
     void *context = source->hook.context;
     if (source->begin && !source->begin(context, error)) return false;
     while (!source->stop || !atomic_load_explicit(source->stop, memory_order_relaxed)) {
-        bool acted;
-        if (!source->submit_due(context, error) || !sf_dispatcher_decide(dispatcher, &acted, error))
-            return false;
+        if (!source->submit_due(context, error)) return false;
+        sf_fleet_gpu *gpu = sf_fleet_next(fleet);
+        bool acted = false;
+        if (!gpu->asleep && !sf_dispatcher_decide(gpu->dispatcher, &acted, error)) return false;
         // Each launch takes the host some time, so it looks up between one and the next.
         int64_t until_ns = acted ? 0 : source->next_ns(context);
-        if (until_ns == SF_NEVER && sf_dispatcher_open_jobs(dispatcher) == 0) return true;
-        if (!sf_dispatcher_wait(dispatcher, until_ns, error)) return false;
+        if (until_ns == SF_NEVER && sf_fleet_open_jobs(fleet) == 0) return true;
+        if (!sf_fleet_wait(gpu, until_ns, source->closed, error)) return false;
     }
     sf_error_set(error, SF_ERROR_INTERRUPTED, "interrupted");
     return false;
 }
 
-bool sf_loop_run(sf_dispatcher *dispatcher, const sf_job_source *source, sf_event_sink sink,
-                 const sf_warnings *warnings, sf_error *error) {
-    bool started = sf_dispatcher_start(dispatcher, sink, source->hook, error);
-    bool ok = started && drive(dispatcher, source, error);
+bool sf_loop_run_fleet(sf_fleet *fleet, const sf_job_source *source, sf_event_sink sink,
+                       const sf_warnings *warnings, sf_error *error) {
+    bool ok = sf_fleet_start(fleet, sink, source->hook, error) && drive(fleet, source, error);
     if (source->end) source->end(source->hook.context, ok ? NULL : error);
     sf_error later;
-    return started && sf_dispatcher_finish(dispatcher, warnings, ok ? error : &later) && ok;
+    return sf_fleet_finish(fleet, warnings, ok ? error : &later) && ok;
+}
+
+bool sf_loop_run(sf_dispatcher *dispatcher, const sf_job_source *source, sf_event_sink sink,
+                 const sf_warnings *warnings, sf_error *error) {
+    sf_fleet one = {&(sf_fleet_gpu){dispatcher}, 1};
+    return sf_loop_run_fleet(&one, source, sink, warnings, error);
 }
 
 typedef struct list_source {

@@ -1,9 +1,9 @@
-// The one loop that drives a dispatcher: it submits the jobs that are due, lets the policy decide,
+// The one loop that drives dispatchers: it submits the jobs that are due, lets a policy decide,
 // and waits for the next completion or arrival. Runs differ only in their source of jobs.
 #ifndef SF_POLICIES_CORE_LOOP_H
 #define SF_POLICIES_CORE_LOOP_H
 
-#include "policies/core/dispatcher.h"
+#include "policies/core/fleet.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +11,7 @@
 typedef struct sf_job_source {
     sf_finish_hook hook;
 
-    // Submits the jobs that are due by the dispatcher's clock. It is called before each decision.
+    // Submits the jobs that are due by the fleet's clock. It is called before each decision.
     bool (*submit_due)(void *context, sf_error *error);
 
     // Called when the policy has nothing to launch, and may sleep. Gives the time by which
@@ -27,9 +27,14 @@ typedef struct sf_job_source {
     void (*end)(void *context, const sf_error *failure);
 
     const atomic_bool *stop; // set it to end the run with SF_ERROR_INTERRUPTED; may be NULL
+    bool closed;             // a job that ends may bring another, sooner than `next_ns` said
 } sf_job_source;
 
-// Starts the dispatcher, runs the source's jobs, and finishes the dispatcher.
+// Starts the fleet, runs the source's jobs, and finishes the fleet.
+bool sf_loop_run_fleet(sf_fleet *fleet, const sf_job_source *source, sf_event_sink sink,
+                       const sf_warnings *warnings, sf_error *error);
+
+// The same for a fleet of one, whose source may submit straight to the dispatcher.
 bool sf_loop_run(sf_dispatcher *dispatcher, const sf_job_source *source, sf_event_sink sink,
                  const sf_warnings *warnings, sf_error *error);
 

@@ -145,6 +145,15 @@ static sf_kv_block *next_hit(const sf_sequences *sequences, const sf_sequence *s
                       name_of_block(sequences, sequence, block, before ? before->name : 0));
 }
 
+int64_t sf_sequences_cached_tokens(const sf_sequences *sequences, sf_job_tokens asked) {
+    const sf_queued no_job = {.id = SF_ABSENT};
+    sf_sequence sequence = sf_sequence_of(sequences->model, asked, &no_job);
+    int64_t blocks = 0;
+    for (const sf_kv_block *hit = NULL; (hit = next_hit(sequences, &sequence, blocks, hit));)
+        blocks++;
+    return blocks * sequences->model->kv_block;
+}
+
 bool sf_step_has_room(const sf_sequences *sequences, const sf_sequence *sequence) {
     if (sequences->budget == 0 || sequence->running) return sequences->budget > 0;
     if (!sequences->admits || sequences->running_count == sequences->model->max_jobs) return false;

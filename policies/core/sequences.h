@@ -57,6 +57,9 @@ sf_sequence sf_sequence_of(const sf_token_model *model, sf_job_tokens asked,
 // False if the sequence would not fit even in an empty pool.
 bool sf_sequence_can_fit(const sf_sequences *sequences, const sf_sequence *sequence);
 
+// How much of a new job's prompt is in the prefix cache.
+int64_t sf_sequences_cached_tokens(const sf_sequences *sequences, sf_job_tokens asked);
+
 // Whether it gets a token from the step under way, and whether that is its last.
 static inline bool sf_sequence_emits(const sf_sequence *sequence) {
     return sequence->computed == sequence->asked.prompt + sequence->generated;

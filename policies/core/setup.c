@@ -197,6 +197,7 @@ sf_dispatcher *sf_dispatcher_open(const sf_dispatcher_config *config, sf_error *
     dispatcher->limits = *sf_spec_limits(config->spec);
     dispatcher->policy = *sf_spec_policy(config->spec);
     dispatcher->wake_ns = SF_NEVER;
+    dispatcher->numberer = dispatcher;
     TAILQ_INIT(&dispatcher->spare_jobs);
     if (make_plan(dispatcher, error) && describe_device(dispatcher, error) &&
         start_policy(dispatcher, error) &&

@@ -132,6 +132,7 @@ struct sf_dispatcher {
     bool slots_closed; // during one decision: jobs without a slot are out of the running
     struct job_list spare_jobs;
     int64_t next_job, next_batch;
+    sf_dispatcher *numberer; // the one of its fleet whose `next_batch` they all use
 
     int32_t priorities;  // each partition has a group of streams for each
     sf_numbers *streams; // by group

@@ -29,6 +29,7 @@ static bool fill_request(sf_run_request *request, const sf_scheduler_config *con
         return sf_bad_input(error, "a log level or an experiment needs a database");
     request->workload = config->workload;
     request->policy = config->policy ? config->policy : "srpt";
+    request->default_policy = !config->policy;
     request->backend = (sf_backend_kind)backend;
     request->scope = (sf_log_scope){(sf_log_level)level, 0, SF_NEVER};
     for (const char *const *pair = config->keys; pair && *pair; pair++)

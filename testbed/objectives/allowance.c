@@ -1,7 +1,10 @@
 #include "testbed/objectives/allowance.h"
 
+#include "analysis/fleet.h"
 #include "analysis/jobs.h"
 #include "base/array.h"
+#include "database/detail.h"
+#include "devices/gpu_set.h"
 
 #include <math.h>
 
@@ -12,11 +15,12 @@ static const double service_part = 0.25;
 // A launch's cost differs this much between hosts, and from one second to the next.
 static const double host_error = 0.35;
 
-// A busy period lasts while any job is unfinished.
+// A busy period lasts while any of a GPU's jobs is unfinished.
 typedef struct busy_periods {
     const sf_stored_run *run;
-    int32_t model;             // whose jobs the last three sum over, or SF_ALL_MODELS
-    int64_t from_ns, until_ns; // of the latest
+    int32_t model; // whose jobs the last three sum over, or SF_ALL_MODELS
+    sf_gpu_span gpus;
+    sf_time_range latest[SF_MOST_GPUS];
     double busy_ns;
     double since_ns; // from the start of a job's period to its finish
     double latency_ns, alone_ns;
@@ -25,13 +29,14 @@ typedef struct busy_periods {
 static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     (void)error;
     busy_periods *all = context;
-    if (job->arrival_ns >= all->until_ns) all->from_ns = all->until_ns = job->arrival_ns;
-    all->busy_ns += (double)sf_max(job->finish_ns - all->until_ns, 0);
-    all->until_ns = sf_max(all->until_ns, job->finish_ns);
+    sf_time_range *latest = &all->latest[sf_gpu_place(all->gpus, job->gpu_index)];
+    if (job->arrival_ns >= latest->until_ns) latest->from_ns = latest->until_ns = job->arrival_ns;
+    all->busy_ns += (double)sf_max(job->finish_ns - latest->until_ns, 0);
+    latest->until_ns = sf_max(latest->until_ns, job->finish_ns);
     if (job->outcome != SF_OUTCOME_DONE ||
         (all->model != SF_ALL_MODELS && job->model != all->model))
         return true;
-    all->since_ns += (double)(job->finish_ns - all->from_ns);
+    all->since_ns += (double)(job->finish_ns - latest->from_ns);
     all->latency_ns += (double)(job->finish_ns - job->arrival_ns);
     all->alone_ns += (double)all->run->models[job->model].alone_ns;
     return true;
@@ -51,7 +56,8 @@ bool sf_allowance_find(const sf_objective *objective, sf_database *database, con
     double device = objective->fraction > 0.5 ? basis->tail_error : basis->mean_error;
     if (device == 0) return true;
     busy_periods periods = {
-        &run->run, objective->model ? sf_model_index(&run->run, objective->model) : SF_ALL_MODELS};
+        &run->run, objective->model ? sf_model_index(&run->run, objective->model) : SF_ALL_MODELS,
+        sf_gpus_of(&run->run)};
     if (!sf_outcomes_visit(database, &run->run, 0, add_job, &periods, error)) return false;
     double gain = sensitivity(&periods);
     double host_load = fmin(basis->host_busy_ns / fmax(periods.busy_ns, 1), 1);

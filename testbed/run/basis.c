@@ -84,7 +84,7 @@ static void store_number(sf_run_log *log, const char *key, double value) {
 
 // Gives the largest mean error of the token models' costs on their samples.
 static double store_step_costs(sf_run_log *log, const sf_workload *workload,
-                               const sf_dispatcher *dispatcher) {
+                               const sf_run_gpus *gpus) {
     double most = 0;
     bool doubted = false;
     for (int32_t i = 0; i < workload->model_count; i++) {
@@ -100,7 +100,7 @@ static double store_step_costs(sf_run_log *log, const sf_workload *workload,
             free(key);
         }
         most = fmax(most, costs->mean_error);
-        double outside = sf_dispatcher_part_far_outside(dispatcher, i);
+        double outside = sf_run_gpus_part_far_outside(gpus, i);
         if (outside > most_steps_outside && !doubted)
             doubted = doubt(log, DOUBT "step_costs",
                             "%.3g%% of the steps of \"%.200s\" are far larger than any in its "
@@ -126,16 +126,16 @@ static bool is_partitioned(const sf_workload *workload) {
     return false;
 }
 
-void sf_basis_store(sf_run_log *log, const sf_setup *setup, const sf_backend *backend,
-                    const sf_dispatcher *dispatcher) {
+void sf_basis_store(sf_run_log *log, const sf_run_gpus *gpus) {
+    const sf_setup *setup = gpus->setup;
     store_doubts(log, setup);
-    double cost_error = store_step_costs(log, &setup->workload, dispatcher);
+    double cost_error = store_step_costs(log, &setup->workload, gpus);
     if (setup->request->backend != SF_BACKEND_SIM) return;
     store_number(log, "mean_error", setup->device.mean_error_percent / 100 + cost_error);
     store_number(log, "tail_error", setup->device.tail_error_percent / 100 + cost_error);
     store_number(log, "estimated", estimated_part(&setup->workload, &setup->device));
     store_number(log, "partitioned", is_partitioned(&setup->workload));
-    store_number(log, "host_busy_ns", (double)backend->host_busy_ns);
+    store_number(log, "host_busy_ns", (double)sf_run_gpus_host_busy_ns(gpus));
 }
 
 static double number_of(const sf_stored_run *run, const char *key) {

@@ -5,9 +5,7 @@
 
 #include "database/run_log.h"
 #include "database/runs.h"
-#include "policies/core/backend.h"
-#include "policies/core/dispatcher.h"
-#include "testbed/run/setup.h"
+#include "testbed/run/gpus.h"
 
 enum { SF_MOST_DOUBTS = 4 };
 
@@ -27,8 +25,7 @@ typedef struct sf_basis {
 } sf_basis;
 
 // Call it once the backend has finished the run.
-void sf_basis_store(sf_run_log *log, const sf_setup *setup, const sf_backend *backend,
-                    const sf_dispatcher *dispatcher);
+void sf_basis_store(sf_run_log *log, const sf_run_gpus *gpus);
 
 // It borrows from `run`.
 sf_basis sf_basis_of(const sf_stored_run *run);

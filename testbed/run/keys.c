@@ -35,9 +35,9 @@ static sf_key find_under(sf_key_owner owner, const sf_option *table, const char 
 }
 
 static sf_key workload_key(const char *name) {
-    const sf_option *const tables[] = {sf_workload_keys,  sf_process_keys, sf_shaping_keys,
-                                       sf_model_keys,     sf_batch_keys,   sf_partition_keys,
-                                       sf_synthetic_keys, sf_token_keys};
+    const sf_option *const tables[] = {sf_workload_keys,  sf_fleet_keys,     sf_process_keys,
+                                       sf_shaping_keys,   sf_model_keys,     sf_batch_keys,
+                                       sf_partition_keys, sf_synthetic_keys, sf_token_keys};
     sf_key key = {SF_KEY_WORKLOAD};
     for (size_t i = 0; i < SF_COUNT(tables) && !key.option; i++)
         key.option = sf_option_find(tables[i], name);

@@ -124,6 +124,9 @@ static bool record_models(sf_setup *setup, sf_runtime *runtime, sf_recording *re
 static bool record(sf_run_request *request, sf_inputs *inputs, sf_recording *recording,
                    sf_error *error) {
     if (!sf_keys_put(&request->keys, "*.replicas", "1", error) ||
+        !sf_keys_put(&request->keys, "gpus", "", error) ||
+        !sf_keys_put(&request->keys, "gpu_index", "", error) ||
+        !sf_keys_put(&request->keys, "*.on", "", error) ||
         !sf_keys_put(&request->keys, "*.partition", "", error) ||
         !sf_keys_put(&request->keys, "*.batch_delay", "", error))
         return false;

@@ -1,9 +1,27 @@
 #include "testbed/run/request.h"
 
+#include "policies/load/spec.h"
+#include "workloads/workload.h"
+
+#include <stdlib.h>
+
 #include <stdio.h>
 #include <string.h>
 
 const char *const sf_backend_names[] = {[SF_BACKEND_SIM] = "sim", [SF_BACKEND_GPU] = "gpu", NULL};
+
+bool sf_run_request_settle(sf_run_request *request, sf_inputs *inputs, sf_error *error) {
+    if (!request->default_policy) return true;
+    free(inputs->policy);
+    inputs->policy = NULL;
+    if (!sf_workload_policy(inputs, request->workload, &inputs->policy, error)) return false;
+    if (!inputs->policy) return true;
+    request->policy = inputs->policy;
+    request->default_policy = false;
+    sf_spec *spec = sf_spec_open(request->policy, error);
+    if (spec) sf_spec_close(spec);
+    return spec || sf_fail_at(error, "%s: policy", request->workload);
+}
 
 bool sf_run_request_copy(sf_run_request *copy, const sf_run_request *request, sf_error *error) {
     *copy = *request;

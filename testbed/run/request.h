@@ -3,6 +3,7 @@
 #define SF_TESTBED_RUN_REQUEST_H
 
 #include "gpu_backend/captured.h"
+#include "workloads/inputs.h"
 #include "workloads/model.h"
 
 typedef enum sf_backend_kind { SF_BACKEND_SIM, SF_BACKEND_GPU } sf_backend_kind;
@@ -28,10 +29,14 @@ typedef struct sf_run_request {
     sf_backend_kind backend;
     sf_capturer capturer;
     sf_log_scope scope;
-    bool outside_jobs;  // they are a program's or clients', and not the workload's
-    sf_settings keys;   // see keys.h; they override the workload file and the SPEC, in order
-    sf_settings varied; // those of `keys` that label the run in a sweep
+    bool outside_jobs;   // they are a program's or clients', and not the workload's
+    sf_settings keys;    // see keys.h; they override the workload file and the SPEC, in order
+    sf_settings varied;  // those of `keys` that label the run in a sweep
+    bool default_policy; // nobody chose `policy`, so the workload's own goes first
 } sf_run_request;
+
+// Puts the workload's `policy` in place of a default one. `inputs` keeps its text.
+bool sf_run_request_settle(sf_run_request *request, sf_inputs *inputs, sf_error *error);
 
 // Free `copy` after a failure too.
 bool sf_run_request_copy(sf_run_request *copy, const sf_run_request *request, sf_error *error);

@@ -27,7 +27,8 @@ static void keep_warning(void *context, const char *message) {
 static void warn_of_stand_ins(const sf_setup *setup, const sf_warnings *warnings) {
     int32_t count = 0;
     for (int32_t i = 0; i < setup->workload.model_count; i++)
-        count += setup->workload.models[i].torch && !setup->workload.models[i].supplied;
+        count += setup->workload.models[i].torch && !setup->workload.models[i].supplied &&
+                 sf_workload_runs(&setup->workload, &setup->workload.models[i]);
     if (count > 0 && setup->request->backend == SF_BACKEND_GPU)
         sf_warn(warnings,
                 "stand-in kernels run in place of %d PyTorch model%s; `python3 -m sofrito` takes "
@@ -111,17 +112,15 @@ sf_dispatcher *sf_run_open_dispatcher(const sf_setup *setup, sf_runtime *runtime
 
 bool sf_run_open(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
                  sf_destination destination, const sf_warnings *warnings, sf_error *error) {
-    *run = (sf_run){.warnings = {keep_warning, run},
-                    .setup = setup,
-                    .backend = sf_runtime_backend(runtime),
-                    .listener = warnings};
+    *run = (sf_run){.warnings = {keep_warning, run}, .setup = setup, .listener = warnings};
     warn_of_stand_ins(setup, &run->warnings);
-    run->dispatcher = sf_run_open_dispatcher(setup, runtime, error);
-    bool ok = run->dispatcher && open_log(run, setup, runtime, destination, error);
+    bool ok = sf_run_gpus_open(&run->gpus, setup, runtime, error) &&
+              open_log(run, setup, runtime, destination, error);
+    if (ok) run->dispatcher = run->gpus.fleet.gpus->dispatcher;
     if (ok && !setup->request->outside_jobs) log_warnings(run->log, &setup->workload.caveats);
     if (ok) log_warnings(run->log, &run->early_warnings);
     sf_settings_free(&run->early_warnings);
-    if (!ok && run->dispatcher) sf_dispatcher_close(run->dispatcher);
+    if (!ok) sf_run_gpus_close(&run->gpus);
     if (!ok) free(run->alone_ns);
     return ok;
 }
@@ -133,8 +132,8 @@ bool sf_run_close(sf_run *run, bool ok, sf_error *error) {
                 "dispatch paused for %s while the log caught up, which adds to latencies; choose a "
                 "coarser --log, a --log-window or a faster disk",
                 sf_rough_duration(stalled_ns).text);
-    sf_basis_store(run->log, run->setup, run->backend, run->dispatcher);
-    sf_dispatcher_close(run->dispatcher);
+    sf_basis_store(run->log, &run->gpus);
+    sf_run_gpus_close(&run->gpus);
     sf_error later;
     ok = sf_run_log_close(run->log, ok ? NULL : error->message, ok ? error : &later) && ok;
     free(run->alone_ns);
@@ -144,12 +143,16 @@ bool sf_run_close(sf_run *run, bool ok, sf_error *error) {
 bool sf_run_open_workload(sf_run *run, const sf_setup *setup, sf_runtime *runtime,
                           sf_destination destination, const sf_warnings *warnings,
                           sf_error *error) {
-    sf_arrivals *arrivals = sf_arrivals_open(&setup->workload, error);
-    if (arrivals && sf_run_open(run, setup, runtime, destination, warnings, error)) {
+    bool whole = setup->workload.gpu_index == SF_WHOLE_FLEET;
+    sf_arrivals *arrivals = whole ? sf_arrivals_open(&setup->workload, error) : NULL;
+    sf_routing *routing = whole ? NULL : sf_routing_find(setup, error);
+    if ((arrivals || routing) && sf_run_open(run, setup, runtime, destination, warnings, error)) {
         run->arrivals = arrivals;
+        run->routing = routing;
         return true;
     }
     sf_arrivals_close(arrivals);
+    sf_routing_free(routing);
     return false;
 }
 
@@ -159,15 +162,18 @@ static bool revise_alone(const sf_run *run, sf_error *error) {
     bool has_steps = false;
     for (int32_t i = 0; i < workload->model_count; i++)
         has_steps |= workload->models[i].steps.term_count > 0 || workload->models[i].tokens;
-    if (!has_steps) return true;
+    if (!has_steps || !run->arrivals) return true;
     sf_run_log_revise_alone(run->log, run->alone_ns, workload->model_count);
     return sf_revise_alone(workload, run->arrivals, &run->setup->device, run->alone_ns, error);
 }
 
 bool sf_run_play(sf_run *run, sf_play_control *control, sf_error *error) {
-    bool ok = sf_play(run->dispatcher, run->arrivals, sf_run_log_sink(run->log), control,
-                      &run->warnings, error) &&
-              revise_alone(run, error);
+    bool ok =
+        sf_run_gpus_play(&run->gpus, run->arrivals, run->routing ? &run->routing->share : NULL,
+                         sf_run_log_sink(run->log), control, &run->warnings, error) &&
+        revise_alone(run, error);
     sf_arrivals_close(run->arrivals);
-    return sf_run_close(run, ok, error);
+    ok = sf_run_close(run, ok, error);
+    sf_routing_free(run->routing);
+    return ok;
 }

@@ -1,10 +1,10 @@
-// One run: a dispatcher on a runtime, logged to a run database.
+// One run: a dispatcher for each GPU, logged to a run database.
 #ifndef SF_TESTBED_RUN_RUN_H
 #define SF_TESTBED_RUN_RUN_H
 
 #include "database/run_log.h"
-#include "policies/core/play.h"
-#include "testbed/run/runtime.h"
+#include "testbed/run/gpus.h"
+#include "testbed/run/routing.h"
 
 // Where a run is logged. `max_bytes` and `scratch` are sf_run_header's.
 typedef struct sf_destination {
@@ -19,15 +19,16 @@ char *sf_begin_experiment_at(const char *database, const char *name, uint64_t ke
 
 // It must not move while it is open.
 typedef struct sf_run {
-    sf_dispatcher *dispatcher;
+    sf_dispatcher *dispatcher; // its first GPU's
     sf_run_log *log;
     sf_warnings warnings; // stores each with the run, and passes it on
 
     const sf_setup *setup;
-    const sf_backend *backend;
+    sf_run_gpus gpus;
     const sf_warnings *listener;
     sf_settings early_warnings; // keys only: those from before the log opened
     sf_arrivals *arrivals;      // or NULL
+    sf_routing *routing;        // in their place, for one GPU of a fleet
     int64_t *alone_ns;          // by model
 } sf_run;
 

@@ -91,15 +91,26 @@ static bool supply_model(sf_runtime *runtime, const sf_setup *setup, sf_model *m
     return true;
 }
 
+// Each GPU has jitter of its own.
+sf_backend *sf_simulator_open(const sf_setup *setup, int32_t gpu_index, sf_error *error) {
+    int64_t seed = setup->workload.seed;
+    if (gpu_index > 0)
+        seed = (int64_t)sf_hash_integer(sf_hash_integer(SF_HASH_START, seed), gpu_index);
+    return sf_sim_open(&(sf_sim_config){&setup->device, (int32_t)setup->machine.connections,
+                                        .seed = seed, .choices = &setup->sim},
+                       error);
+}
+
 static sf_backend *open_backend(const sf_setup *setup, const sf_device *device,
                                 const sf_warnings *warnings, sf_error *error) {
-    int32_t connections = (int32_t)setup->machine.connections;
     if (setup->request->backend == SF_BACKEND_GPU)
-        return sf_gpu_open(&(sf_gpu_config){device, connections, .choices = &setup->gpu}, warnings,
-                           error);
-    return sf_sim_open(
-        &(sf_sim_config){device, connections, .seed = setup->workload.seed, .choices = &setup->sim},
-        error);
+        return sf_gpu_open(
+            &(sf_gpu_config){device, (int32_t)setup->machine.connections, .choices = &setup->gpu},
+            warnings, error);
+    sf_gpu_set used = sf_workload_gpus(&setup->workload);
+    int32_t first = 0;
+    while (first + 1 < setup->workload.gpus && !sf_gpu_set_has(&used, first)) first++;
+    return sf_simulator_open(setup, first, error);
 }
 
 sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, sf_error *error) {

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/options.h"
+#include "base/shell.h"
 #include "workloads/keys.h"
 
 #include <math.h>
@@ -85,7 +86,7 @@ static bool refuse_live_tokens(const sf_setup *setup, sf_error *error) {
     const sf_workload *workload = &setup->workload;
     bool is_simulated = request->backend == SF_BACKEND_SIM && !request->outside_jobs;
     for (int32_t i = 0; !is_simulated && i < workload->model_count; i++)
-        if (workload->models[i].tokens)
+        if (workload->models[i].tokens && sf_workload_runs(workload, &workload->models[i]))
             return sf_bad_input(error,
                                 "%s: \"%.200s\" is a token model, and those can only be simulated, "
                                 "not %s; use `sofrito run` with --backend sim",
@@ -94,8 +95,37 @@ static bool refuse_live_tokens(const sf_setup *setup, sf_error *error) {
     return true;
 }
 
-bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
-                   const sf_warnings *warnings, sf_error *error) {
+static bool refuse_live_fleet(const sf_setup *setup, sf_error *error) {
+    enum { MOST_LISTED = 8 };
+    const sf_run_request *request = setup->request;
+    const sf_workload *workload = &setup->workload;
+    if (workload->gpus == 1 || workload->gpu_index != SF_WHOLE_FLEET) return true;
+    if (request->outside_jobs)
+        return sf_bad_input(error,
+                            "%s has %d GPUs, and a server runs one; choose it with --gpu-index, or "
+                            "the key gpu_index",
+                            workload->path, (int)workload->gpus);
+    if (request->backend == SF_BACKEND_SIM) return true;
+    char file[512] = "";
+    FILE *quoted = fmemopen(file, sizeof file - 1, "w");
+    if (!quoted) return sf_no_memory(error);
+    sf_shell_print(quoted, request->workload);
+    fclose(quoted);
+    sf_bad_input(error,
+                 "%s has %d GPUs, and a live run is of one. Run them one at a time, each with the "
+                 "jobs that the router gives it, and with your other flags:",
+                 workload->path, (int)workload->gpus);
+    for (int i = 0, last = (int)workload->gpus - 1; i <= last; i++) {
+        bool skips = i == MOST_LISTED - 1 && i < last;
+        if (skips) i = last;
+        sf_bad_input(error, "%s\n%s  sofrito run %s --backend gpu --gpu-index %d", error->message,
+                     skips ? "  ...\n" : "", file, i);
+    }
+    return false;
+}
+
+bool sf_setup_parse(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
+                    const sf_warnings *warnings, sf_error *error) {
     *setup = (sf_setup){.request = request, .spec = sf_spec_open(request->policy, error)};
     sf_workload *workload = &setup->workload;
     sf_settings overrides = {0};
@@ -104,14 +134,21 @@ bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *s
         sf_options_reset(sf_sim_options, &setup->sim, error) &&
         sf_options_reset(sf_gpu_options, &setup->gpu, error) &&
         apply_keys(setup, &overrides, warnings, error) && load_device(setup, inputs, error) &&
-        sf_workload_load_from(inputs, request->workload, &overrides, workload, warnings, error) &&
-        sf_workload_place_partitions(workload, &setup->device, warnings, error) &&
-        refuse_live_tokens(setup, error) &&
-        sf_workload_place_tokens(workload, &setup->device, warnings, error) &&
-        sf_workload_adapt(workload, &setup->device, warnings, error) &&
-        sf_workload_check(workload, &setup->device, error);
+        sf_workload_load_from(inputs, request->workload, &overrides, workload, warnings, error);
     sf_settings_free(&overrides);
     return ok;
+}
+
+bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
+                   const sf_warnings *warnings, sf_error *error) {
+    sf_workload *workload = &setup->workload;
+    return sf_setup_parse(request, inputs, setup, warnings, error) &&
+           refuse_live_fleet(setup, error) &&
+           sf_workload_place_partitions(workload, &setup->device, warnings, error) &&
+           refuse_live_tokens(setup, error) &&
+           sf_workload_place_tokens(workload, &setup->device, warnings, error) &&
+           sf_workload_adapt(workload, &setup->device, warnings, error) &&
+           sf_workload_check(workload, &setup->device, error);
 }
 
 // Of [workload], or of a model. A policy's option may have the same name.

@@ -33,6 +33,10 @@ sf_inputs sf_setup_inputs(const sf_run_request *request);
 bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
                    const sf_warnings *warnings, sf_error *error);
 
+// The first half of that, which leaves the workload unfitted to the device and the backend.
+bool sf_setup_parse(const sf_run_request *request, sf_inputs *inputs, sf_setup *setup,
+                    const sf_warnings *warnings, sf_error *error);
+
 // For a run whose jobs are a program's or clients': it has no offered rate, and is like no other.
 void sf_setup_disown_arrivals(sf_setup *setup);
 

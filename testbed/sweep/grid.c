@@ -190,7 +190,10 @@ bool sf_grid_load(const sf_grid_request *request, sf_grid *grid, const sf_warnin
     *grid = (sf_grid){.seeds = request->seeds,
                       .inputs = sf_setup_inputs(&request->run),
                       .identity = sf_hash_integer(SF_HASH_START, request->seeds)};
-    builder b = {.request = request, .grid = grid, .warnings = warnings, .error = error};
+    sf_grid_request settled = *request;
+    if (!sf_run_request_settle(&settled.run, &grid->inputs, error)) return false;
+    if (request->run.default_policy) settled.policies = &settled.run.policy;
+    builder b = {.request = &settled, .grid = grid, .warnings = warnings, .error = error};
     b.specs = calloc(request->policy_count, sizeof *b.specs);
     b.axes = calloc(request->vary.count + 1, sizeof *b.axes);
     bool ok = b.specs && b.axes ? open_policies(&b) && read_keys(&b) : sf_no_memory(error);

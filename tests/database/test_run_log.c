@@ -44,14 +44,14 @@ static void views_give_back_every_kind_of_event(void **state) {
     finish(log);
 
     assert_rows(path, "SELECT * FROM jobs",
-                "1|0|long|done|3|10|14|30|90|70|8|2|7|1|2|55;"
-                "1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0|NULL|NULL|NULL|NULL");
+                "1|0|long|done|3|10|14|30|90|70|8|2|7|1|2|55|0;"
+                "1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0|NULL|NULL|NULL|NULL|0");
     assert_rows(path, "SELECT * FROM slices", "1|0|2|4|5|6|3|14|29|1|7|1");
     assert_rows(path, "SELECT * FROM partitions", "1|1|reserved|8|16");
     assert_rows(path, "SELECT * FROM notes", "1|mean_error|0.05");
     assert_rows(path, "SELECT * FROM kernels", "1|0|2|4|15|19");
     assert_rows(path, "SELECT * FROM blocks", "1|0|2|4|7|131|16|18");
-    assert_rows(path, "SELECT * FROM counters", "1|it's|33|1.5");
+    assert_rows(path, "SELECT * FROM counters", "1|it's|33|1.5|0");
     assert_rows(path, "SELECT * FROM warnings", "1|careful");
     assert_rows(path,
                 "SELECT id, experiment, backend, execution, device, policy, seed, rate FROM runs",
@@ -70,7 +70,7 @@ static void batches_has_a_row_for_each_that_started(void **state) {
         {3, 0, SF_OUTCOME_REJECTED, 0, 7, SF_ABSENT, SF_ABSENT, 7, .batch = SF_ABSENT},
     };
     store_run(path, &header, jobs, 4);
-    assert_rows(path, "SELECT * FROM batches", "1|0|long|1|1|10|20|7;1|1|short|2|4|30|80|150");
+    assert_rows(path, "SELECT * FROM batches", "1|0|long|1|1|10|20|7|0;1|1|short|2|4|30|80|150|0");
 }
 
 static void run_that_fails_stays_out_of_the_views(void **state) {

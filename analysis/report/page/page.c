@@ -1,6 +1,7 @@
 #include "analysis/report/page/page.h"
 
 #include "analysis/caption.h"
+#include "analysis/report/gpus.h"
 #include "analysis/report/page/html.h"
 #include "analysis/report/page/plots.h"
 
@@ -174,6 +175,12 @@ static bool put_run(FILE *out, const sf_summary *summary, bool open, sf_error *e
     sf_report_models(summary, &table);
     bool ok = sf_html_table(out, &table, error);
     sf_table_free(&table);
+    if (ok && summary->gpus) {
+        sf_table gpus = {0};
+        sf_report_gpus(summary, &gpus);
+        ok = sf_html_table(out, &gpus, error);
+        sf_table_free(&gpus);
+    }
     if (!ok || !sf_capture_begin(&kept, error)) return false;
     sf_report_remarks(kept.file, summary);
     ok = sf_html_capture(out, "<p class=\"note lines\">", &kept, "</p>\n", error) &&
