@@ -5,6 +5,7 @@
 #include "base/shipped.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,6 +57,16 @@ static bool load_nearest(const sf_limits *limits, sf_device *device, sf_error *e
         ok = keep_nearer(paths.gl_pathv[i], limits, device, error);
     globfree(&paths);
     return ok && (device->name || sf_fail(error, "no shipped device is there to start from"));
+}
+
+bool sf_shipped_sms(const char *gpu, int64_t *sms, sf_error *error) {
+    sf_limits limits = {0};
+    sf_device nearest = {0};
+    snprintf(limits.gpu, sizeof limits.gpu, "%s", gpu);
+    bool ok = load_nearest(&limits, &nearest, error);
+    *sms = ok && sf_device_is(&nearest, gpu) ? nearest.sms : 0;
+    sf_device_free(&nearest);
+    return ok;
 }
 
 static void drop_oversized_carveouts(sf_device *device) {

@@ -21,6 +21,9 @@ typedef struct sf_limits {
 // are specified for this very GPU.
 bool sf_device_nearest(const sf_limits *limits, sf_device *device, sf_error *error);
 
+// The SMs of the shipped device that describes this GPU; 0 if none does.
+bool sf_shipped_sms(const char *gpu, int64_t *sms, sf_error *error);
+
 // As sf_device_set, for a count, a size, a duration in nanoseconds, or a flag. A value that is
 // refused changes nothing.
 bool sf_device_set_number(sf_device *device, const char *key, int64_t value, sf_source source,

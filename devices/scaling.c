@@ -204,10 +204,7 @@ sf_scaling sf_scale_kernel(const sf_device *device, const sf_stage *kernel, bool
     return scaling;
 }
 
-int64_t sf_rescaled_ns(const sf_device *device, const sf_stage *kernel, int64_t recorded_sms) {
-    sf_device recorder = *device;
-    recorder.sms = recorded_sms;
-    sf_scaling scaling = sf_scale_kernel(&recorder, kernel, false);
-    grid shape = grid_of(&recorder, kernel);
-    return scaling.timing.startup_ns + waves_ns(&scaling, shape, device->sms);
+int64_t sf_time_on_ns(const sf_device *device, const sf_stage *kernel, int64_t sms) {
+    sf_scaling scaling = sf_scale_kernel(device, kernel, false);
+    return scaling.timing.startup_ns + waves_ns(&scaling, grid_of(device, kernel), sms);
 }

@@ -28,7 +28,7 @@ static inline double sf_run_ns(const sf_scaling *scaling, int64_t on_sm, int64_t
            scaling->memory_ns * (double)on_gpu;
 }
 
-// What a real kernel that was recorded on `recorded_sms` SMs takes on the device's, alone.
-int64_t sf_rescaled_ns(const sf_device *device, const sf_stage *kernel, int64_t recorded_sms);
+// What a real kernel that was recorded on the device takes, alone on this many such SMs.
+int64_t sf_time_on_ns(const sf_device *device, const sf_stage *kernel, int64_t sms);
 
 #endif

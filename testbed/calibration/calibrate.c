@@ -1,8 +1,8 @@
 #include "testbed/calibration/calibrate.h"
 
 #include "gpu_backend/probe.h"
-#include "testbed/calibration/contention.h"
-#include "testbed/calibration/launch.h"
+#include "testbed/calibration/bursts.h"
+#include "testbed/calibration/estimates.h"
 #include "testbed/run/runtime.h"
 
 #include <stdlib.h>
@@ -32,29 +32,6 @@ static bool measure_costs(sf_device *device, FILE *notes, const sf_warnings *war
     return ok;
 }
 
-// A model with several profiles runs its last, which a job repeats most.
-static bool fit_contention(const sf_model *models, int32_t count, sf_backend *gpu,
-                           sf_device *device, FILE *notes, const sf_warnings *warnings,
-                           sf_error *error) {
-    sf_program *programs = calloc((size_t)count + 1, sizeof *programs);
-    sf_cut *cuts = calloc((size_t)count + 1, sizeof *cuts);
-    bool ok = (programs && cuts) || sf_no_memory(error);
-    for (int32_t i = 0; ok && i < count; i++) {
-        int32_t last = models[i].profile_count - 1;
-        cuts[i].stages = models[i].profiles[last].stage_count;
-        programs[i] = (sf_program){.model_name = models[i].name,
-                                   .profile_index = last,
-                                   .replicas = (int32_t)models[i].replicas,
-                                   .profile = &models[i].profiles[last],
-                                   .cuts = &cuts[i],
-                                   .cut_count = 1};
-    }
-    ok = ok && sf_fit_contention(gpu, programs, count, device, notes, warnings, error);
-    free(cuts);
-    free(programs);
-    return ok;
-}
-
 static bool fit_to_models(const sf_setup *setup, sf_backend *gpu, sf_device *device, FILE *notes,
                           const sf_warnings *warnings, sf_error *error) {
     sf_model *models = calloc((size_t)setup->workload.model_count, sizeof *models);
@@ -63,12 +40,10 @@ static bool fit_to_models(const sf_setup *setup, sf_backend *gpu, sf_device *dev
     for (int32_t i = 0; i < setup->workload.model_count; i++)
         if (shows_contention(&setup->workload.models[i]))
             models[count++] = setup->workload.models[i];
-    bool ok = fit_contention(models, count, gpu, device, notes, warnings, error);
-    if (ok && !sf_fit_launch(gpu, models, count, device, notes, error))
-        sf_warn(warnings, "could not fit launch to the models, so it is a probe kernel's: %s",
-                error->message);
+    sf_fit_estimates(models, count, device, notes);
+    sf_fit_to_bursts(gpu, models, count, device, notes, warnings);
     free(models);
-    return ok;
+    return sf_device_settle(device, error);
 }
 
 // The setup's own device is the default one, so its warnings do not apply.
@@ -78,8 +53,8 @@ static void measure_models(sf_setup *setup, sf_device *device, FILE *notes,
     sf_runtime *runtime = sf_runtime_open(setup, NULL, &error);
     if (!runtime || !sf_runtime_load(runtime, setup, &error) ||
         !fit_to_models(setup, sf_runtime_backend(runtime), device, notes, warnings, &error))
-        sf_warn(warnings, "could not fit cold_start, so it is taken from %s: %s", device->name,
-                error.message);
+        sf_warn(warnings, "could not run the models, so contention is taken from %s: %s",
+                device->name, error.message);
     if (runtime) sf_runtime_close(runtime);
 }
 

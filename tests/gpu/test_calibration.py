@@ -24,7 +24,7 @@ def test_calibrated_device_predicts_a_chain_of_short_kernels(sofrito):
     device = configparser.ConfigParser(inline_comment_prefixes=";", interpolation=None)
     device.read(sofrito.folder / "mine.ini")
     assert {"sms", "launch", "blocks_per_s", "host_bandwidth"} <= set(device["measured"])
-    assert "contention" in device["assumed"]
+    assert "cache_contention" in device["assumed"]
     if "graph_gap" not in device["measured"]:
         pytest.skip("this GPU's clock is too coarse to time gaps")
 

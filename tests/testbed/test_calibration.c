@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "devices/nearest.h"
 #include "sim/sim.h"
-#include "testbed/calibration/contention.h"
-#include "testbed/calibration/launch.h"
+#include "testbed/calibration/bursts.h"
+#include "testbed/calibration/estimates.h"
 #include "tests/support/test.h"
 
 #include <math.h>
@@ -17,7 +17,7 @@ static const char odd_device[] =
     "graph_gap = 900ns\nstream_gap = 2100ns\nslice_gap = 4us\nsignal_holds_queue = no\n"
     "block_gap = 450ns\nkernel_start = 450ns\nblocks_per_s = 1e9\nkernel_dispatch = 400ns\n"
     "resident_kernels = 96\ncopy_start = 3us\nhost_bandwidth = 25GB\nmemory_bandwidth = 900GB\n"
-    "launch_spread = 0\ncold_start = 2500ns\ncontention = 0.3\n";
+    "cold_start = 2500ns\n";
 
 typedef struct bench {
     sf_device truth, found;
@@ -70,10 +70,7 @@ static void assert_measured_as_true(const bench *self, int expected_count) {
     for (const sf_option *key = sf_device_keys; key->name; key++) {
         if (source_of(&self->found, key->name) != SF_SOURCE_MEASURED) continue;
         count++;
-        // The simulator's launches have no spread.
-        bool spread = strcmp(key->name, "launch_spread") == 0;
-        double found = value_of(&self->found, key),
-               truth = spread ? 0 : value_of(&self->truth, key);
+        double found = value_of(&self->found, key), truth = value_of(&self->truth, key);
         if (fabs(found - truth) > 0.01 * truth) fail_msg("%s: %g for %g", key->name, found, truth);
     }
     assert_int_equal(count, expected_count);
@@ -87,9 +84,9 @@ static void simulated_device_gives_back_its_own_costs(void **state) {
         open_bench(&self, truths[i], "h200");
         require_ok(measure(&self), self.error);
         assert_string_equal(self.warned, "");
-        assert_measured_as_true(&self, 17);
+        assert_measured_as_true(&self, 16);
         assert_int_equal(source_of(&self.found, "kernel_start"), SF_SOURCE_ASSUMED);
-        assert_int_equal(source_of(&self.found, "contention"), SF_SOURCE_ASSUMED);
+        assert_int_equal(source_of(&self.found, "cache_contention"), SF_SOURCE_ASSUMED);
         close_bench(&self);
     }
 }
@@ -132,7 +129,7 @@ static void failed_experiment_leaves_its_number_assumed_and_the_rest_measured(vo
     require_ok(measure(&self), self.error);
     assert_contains(self.warned, "host_bandwidth, so that is taken from h200: no room");
     assert_int_equal(self.found.host_bytes_per_s, 55451000000);
-    assert_measured_as_true(&self, 14);
+    assert_measured_as_true(&self, 13);
     close_bench(&self);
 }
 
@@ -167,26 +164,60 @@ static void add_kernels(sf_profile *profile, int64_t count, int64_t about_us) {
     }
 }
 
+static sf_model model_of(sf_profile *profile) {
+    static const char *names[] = {""};
+    return (sf_model){
+        "m", profile, names, 1, .replicas = 8, .deadline_ns = SF_NEVER, .grain_ns = SF_MS};
+}
+
+static void fit_models(bench *self, int64_t kernel_us) {
+    sf_profile profile = {0};
+    add_kernels(&profile, 30, kernel_us);
+    sf_model model = model_of(&profile);
+    sf_fit_to_bursts(self->sim, &model, 1, &self->found, self->notes, &self->warnings);
+    assert_string_equal(self->warned, "");
+    sf_profile_free(&profile);
+}
+
 static void fit_finds_the_simulated_contention(void **state) {
     (void)state;
     const char *path = scratch_file("odd.ini", odd_device);
     bench self;
     open_bench(&self, path, path);
     self.found.graph_gap_ns = 420;
-    self.found.cold_start_ns = 1400;
-    sf_profile profiles[2] = {0};
-    sf_program programs[2];
-    const sf_cut cut = {0, 30};
-    for (int i = 0; i < 2; i++) {
-        add_kernels(&profiles[i], cut.stages, i ? 30 : 3);
-        programs[i] = (sf_program){"m", .replicas = 8, .profile = &profiles[i], &cut, 1};
-    }
-    require_ok(sf_fit_contention(self.sim, programs, 2, &self.found, self.notes, NULL, &self.error),
-               self.error);
+    self.found.cold_start_ns /= 2;
+    self.found.loaded_start_ns /= 2;
+    self.found.cache_contention /= 2;
+    self.found.memory_contention /= 2;
+    self.truth.kernel_dispatch_ns = self.found.kernel_dispatch_ns = 0;
+    fit_models(&self, 3);
     assert_in_range(self.found.graph_gap_ns, 895, 905);
     assert_in_range(self.found.cold_start_ns, 2400, 2600);
-    assert_int_equal(source_of(&self.found, "cold_start"), SF_SOURCE_FITTED);
-    for (int i = 0; i < 2; i++) sf_profile_free(&profiles[i]);
+    assert_true(fabs(self.found.memory_contention / self.truth.memory_contention - 1) < 0.04);
+    assert_int_equal(source_of(&self.found, "loaded_start"), SF_SOURCE_FITTED);
+    close_bench(&self);
+}
+
+// Whole waves of these kernels take 2 us, and then 30% of the rest is the same on any number of
+// SMs.
+static void fit_finds_the_overhead_and_the_part_of_memory(void **state) {
+    (void)state;
+    bench self;
+    open_bench(&self, "ideal", "ideal");
+    sf_profile profile = {0};
+    for (int64_t rest_ns = 3000; rest_ns < 100000; rest_ns *= 3) {
+        sf_confined_times times = {
+            2, {{66, false, 2000 + rest_ns * 17 / 10}, {33, false, 2000 + rest_ns * 31 / 10}}};
+        sf_stage kernel = {
+            .duration_ns = 2000 + rest_ns, .blocks = 528, .threads = 1024, .confined = &times};
+        require_ok(sf_profile_add(&profile, &kernel, &self.error), self.error);
+    }
+    sf_model model = model_of(&profile);
+    sf_fit_estimates(&model, 1, &self.found, self.notes);
+    assert_in_range(self.found.kernel_overhead_ns, 1800, 2200);
+    assert_true(fabs(self.found.memory_part - 0.3) < 0.021);
+    assert_int_equal(source_of(&self.found, "memory_part"), SF_SOURCE_FITTED);
+    sf_profile_free(&profile);
     close_bench(&self);
 }
 
@@ -196,20 +227,9 @@ static int64_t fit_launch(int64_t start_ns, int64_t kernel_us, sf_source source)
     bench self;
     open_bench(&self, path, path);
     self.found.launch_ns = start_ns;
-    sf_profile profile = {0};
-    add_kernels(&profile, 30, kernel_us);
-    sf_model model = {"m",
-                      &profile,
-                      (const char *[]){""},
-                      1,
-                      .replicas = 8,
-                      .deadline_ns = SF_NEVER,
-                      .grain_ns = SF_MS};
-    require_ok(sf_fit_launch(self.sim, &model, 1, &self.found, self.notes, &self.error),
-               self.error);
+    fit_models(&self, kernel_us);
     assert_int_equal(source_of(&self.found, "launch"), source);
     int64_t launch_ns = self.found.launch_ns;
-    sf_profile_free(&profile);
     close_bench(&self);
     return launch_ns;
 }
@@ -281,6 +301,7 @@ int main(void) {
         cmocka_unit_test(measuring_nothing_is_an_error),
         cmocka_unit_test(coarse_clock_leaves_the_gaps_assumed),
         cmocka_unit_test(fit_finds_the_simulated_contention),
+        cmocka_unit_test(fit_finds_the_overhead_and_the_part_of_memory),
         cmocka_unit_test(fit_finds_the_simulated_launch_from_either_side),
         cmocka_unit_test(long_kernels_say_nothing_of_the_launch),
         cmocka_unit_test(unknown_gpu_borrows_from_the_most_similar_device),
