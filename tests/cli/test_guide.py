@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,11 +14,6 @@ def follow(sofrito, monkeypatch, blocks):
     """Runs the guide's first blocks of commands, and gives what they print."""
     monkeypatch.setenv("PATH", str(sofrito.path.parent), prepend=os.pathsep)
     example = DOCS / "examples" / "fit"
-    shutil.copytree(
-        example,
-        sofrito.folder / "docs" / "examples" / "fit",
-        ignore=shutil.ignore_patterns("*.db*"),
-    )
     guide = (DOCS / "guide.md").read_text()
     assert (example / "fit.ini").read_text() in guide
     script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)[:blocks])
