@@ -94,6 +94,20 @@ def test_a_file_that_is_not_read_is_named(sofrito, command, cause):
     assert cause in sofrito("inspect", DATA / name, *flags, status=2).stderr
 
 
+OTHERS = {
+    "no start_times": '{"backend": "sglang", "input_lens": [9], "ttfts": [0.1]}',
+    "a delay but no time": '{"session_id": "s", "delay": 400, "input_length": 20}',
+    "rocprofv3's hardware counters": '"Kernel_Name","Counter_Name","Counter_Value"\n',
+    "trtexec": "[I] === Profile (100 iterations ) ===\n",
+    "ncu --csv": "==PROF== Connected to process 9\n  Section: Launch Statistics\n",
+}
+
+
+@pytest.mark.parametrize("cause", OTHERS)
+def test_another_output_of_a_known_tool_is_named(refusal, cause):
+    assert cause in refusal(OTHERS[cause])
+
+
 ENVOY = "".join(f'[2025-02-03T10:00:0{s}.310Z] "POST /v1 HTTP/2" 200 - 154\n' for s in (0, 1, 4))
 
 

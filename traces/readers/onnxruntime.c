@@ -72,7 +72,10 @@ static bool read_profile(sf_trace_file *file, sf_trace *trace, sf_error *error) 
 
 static bool knows_start(const sf_trace_file *file) {
     return sf_trace_file_has_key(file, "ph") && !sf_trace_file_has_key(file, "schemaVersion") &&
-           (sf_trace_file_has_key(file, "grid_x") || sf_trace_file_has_text(file, "\"Session\""));
+           (sf_trace_file_has_key(file, "grid_x") ||
+            sf_trace_file_has_text(file, "\"session_initialization\"") ||
+            (sf_trace_file_has_text(file, "\"Session\"") &&
+             sf_trace_file_has_text(file, "\"model_run\"")));
 }
 
 const sf_reader sf_onnxruntime_reader = {"onnxruntime", SF_TRACE_TIMELINE, knows_start,

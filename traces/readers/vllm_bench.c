@@ -1,4 +1,4 @@
-// The detailed result of vLLM's or SGLang's serving benchmark: an array for each field.
+// The result of `vllm bench serve --save-result --save-detailed`: an array for each field.
 #include "traces/readers/requests.h"
 
 // In a long result, start_times lies beyond the bytes at hand.
@@ -7,6 +7,11 @@ static bool knows_start(const sf_trace_file *file) {
 }
 
 static bool read_requests(sf_trace_file *file, sf_trace *trace, sf_error *error) {
+    if (file->input.ended && !file->keys->time_column &&
+        !sf_trace_file_has_key(file, "start_times"))
+        return sf_bad_input(
+            error, "is a serving benchmark's result with no start_times, as SGLang's and "
+                   "older vLLM's are; use the server's log, or name the times with time_column");
     return sf_requests_from_json(file, (sf_request_layout){"start_times", 9, .model = "model"},
                                  trace, error);
 }
