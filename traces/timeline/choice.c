@@ -185,7 +185,7 @@ static bool narrow(sf_choice *choice, const sf_keys *keys, sf_error *error) {
         (keys->annotation && !split_by_name(&choice->split, keys->annotation, error)) ||
         !keep_busiest_gpu(choice, error))
         return false;
-    drop_migrations(choice);
+    if (choice->split.timeline->has_migrations) drop_migrations(choice);
     return true;
 }
 

@@ -45,6 +45,13 @@ static bool join_launch_geometry(sf_timeline *timeline, sf_error *error) {
     return true;
 }
 
+static bool order_stages(sf_timeline *timeline, sf_error *error) {
+    size_t count = timeline->activity_count;
+    return sf_spool_is_sorted(&timeline->activities, count, sizeof(sf_activity), by_start) ||
+           (sf_spool_sort(&timeline->activities, count, sizeof(sf_activity), by_start, error) &&
+            sf_regroup_shapes(timeline, error));
+}
+
 static void clean_names(const sf_id_pool *pool) {
     for (uint32_t i = 0; i < pool->count; i++) sf_name_clean(sf_id_pool_at(pool, i));
 }
@@ -56,9 +63,7 @@ bool sf_timeline_finish(sf_timeline *timeline, const sf_warnings *warnings, sf_e
                        by_correlation, error))
         return false;
     sf_date_undated(timeline, warnings);
-    return sf_spool_sort(&timeline->activities, timeline->activity_count, sizeof(sf_activity),
-                         by_start, error) &&
-           sf_regroup_shapes(timeline, error) && join_launch_geometry(timeline, error) &&
+    return order_stages(timeline, error) && join_launch_geometry(timeline, error) &&
            sf_check_durations(timeline, warnings, error) &&
            sf_mark_missing_kernels(timeline, warnings, error);
 }

@@ -36,6 +36,10 @@ static void merge_pairs(const sorting *s, const sf_spool *from, const sf_spool *
     }
 }
 
+bool sf_spool_is_sorted(const sf_spool *spool, size_t count, size_t size, sf_order *order) {
+    return is_sorted(&(sorting){count, size, order}, spool, 0, count);
+}
+
 bool sf_spool_sort(sf_spool *spool, size_t count, size_t size, sf_order *order, sf_error *error) {
     const sorting s = {count, size, order};
     size_t run = RUN_BYTES / size;

@@ -55,6 +55,8 @@ static inline bool sf_spool_append(sf_spool *spool, size_t *count, const void *i
 
 typedef int sf_order(const void *left, const void *right);
 
+bool sf_spool_is_sorted(const sf_spool *spool, size_t count, size_t size, sf_order *order);
+
 // As qsort, but by merging, which only passes through the items. It may move them.
 bool sf_spool_sort(sf_spool *spool, size_t count, size_t size, sf_order *order, sf_error *error);
 

@@ -113,6 +113,7 @@ bool sf_timeline_add(sf_timeline *timeline, const sf_record *record, sf_error *e
                          sizeof activity, error))
         return false;
     timeline->total_ns += activity.duration_ns;
+    timeline->has_migrations |= sf_is_migration(timeline, &shape);
     timeline->unended += is_unended;
     return true;
 }

@@ -97,6 +97,7 @@ typedef struct sf_timeline {
     sf_id_pool names, labels, shapes, callers; // `labels` are the names of ranges and GPUs
     int64_t total_ns;                          // of every stage
     size_t unended;                            // stages whose end time was 0
+    bool has_migrations;
     const char *no_kernels; // what to say if it has none, where the reader knows the cause
 } sf_timeline;
 
