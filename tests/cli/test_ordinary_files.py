@@ -316,6 +316,11 @@ def test_a_doubt_about_the_whole_file_is_no_bad_row(refusal):
     assert "ambiguous" in refusal("arrival_s\n" + "3/25/2024 9:30\n" * 40 + "4/1/2024 9:30\n")
 
 
+def test_a_bad_row_of_units_is_not_left_out(refusal):
+    text = "Start,Duration,Grid X\nus,weeks,\n" + "1,1,1\n" * 40
+    assert ':2: the row of units under the header: Duration: "weeks"' in refusal(text)
+
+
 def test_unmatched_covers_requests_with_no_model(sofrito):
     def run(*flags, status=0):
         return sofrito("run", DATA / "blank_model.ini", "--json", *flags, status=status)

@@ -11,13 +11,17 @@ static const char *const headings[SF_ROW_COLUMNS] = {
     "Device", "Stream",   "Name",
 };
 
-static bool read_units(sf_gpu_rows *rows, const sf_sheet *sheet, sf_error *error) {
+static bool read_units(sf_gpu_rows *rows, sf_sheet *sheet, sf_error *error) {
+    sf_gpu_rows with_units = *rows;
     for (int c = 0; c < SF_ROW_UNITLESS; c++) {
         const char *unit = sf_sheet_text(sheet, rows->at[c]);
         if (!*unit && c > SF_ROW_DURATION) unit = "B";
-        if (!sf_gpu_rows_set_unit(rows, (sf_gpu_column)c, unit, 1024, error))
-            return sf_fail_at(error, "the row of units under the header: %s", headings[c]);
+        if (sf_gpu_rows_set_unit(&with_units, (sf_gpu_column)c, unit, 1024, error)) continue;
+        // The rows below depend on this one, so it cannot be left out.
+        sheet->bad_rows = NULL;
+        return sf_fail_at(error, "the row of units under the header: %s", headings[c]);
     }
+    *rows = with_units;
     return true;
 }
 
