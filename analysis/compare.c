@@ -65,6 +65,15 @@ static bool share_policy_source(const sf_stored_run *a, const sf_stored_run *b) 
     return !first || !second || strcmp(first, second) == 0;
 }
 
+// Another server has a policy of its own, so any simulation of its workload may stand beside it.
+static bool pairs(const sf_stored_run *simulated, const sf_stored_run *live) {
+    const char *first = sf_settings_get(&simulated->inputs, "workload");
+    const char *second = sf_settings_get(&live->inputs, "workload");
+    return simulated->pairing == live->pairing ||
+           (strcmp(live->execution, SF_IMPORTED) == 0 && first && second &&
+            strcmp(first, second) == 0 && simulated->seed == live->seed);
+}
+
 static int fitness(const candidate *simulated, const candidate *live) {
     bool wants_stand_ins = strcmp(live->run.execution, "stand-in") == 0;
     bool has_stand_ins = strcmp(sf_simulated_kernels(&simulated->run), "real") != 0;
@@ -77,7 +86,7 @@ static const candidate *find_partner(const candidates *all, const candidate *liv
     const candidate *best = NULL;
     for (size_t i = 0; i < all->count; i++) {
         const candidate *each = &all->items[i];
-        if (sf_is_live(&each->run) || each->run.pairing != live->run.pairing) continue;
+        if (sf_is_live(&each->run) || !pairs(&each->run, &live->run)) continue;
         if (!each->selected && !live->selected) continue;
         if (!best || fitness(each, live) >= fitness(best, live)) best = each;
     }
@@ -124,7 +133,8 @@ static void note_doubts(const sf_comparison *comparison, const sf_near_miss *mis
                 miss->text);
     size_t edited = 0;
     for (size_t i = 0; i < comparison->live.count; i++)
-        edited += !share_policy_source(&comparison->simulated.items[i].run,
+        edited += strcmp(comparison->live.items[i].run.execution, SF_IMPORTED) != 0 &&
+                  !share_policy_source(&comparison->simulated.items[i].run,
                                        &comparison->live.items[i].run);
     if (edited)
         sf_warn(notes, "pairs whose sides ran different sources of their policy: %zu", edited);

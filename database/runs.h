@@ -64,6 +64,9 @@ typedef struct sf_stored_run {
 // Free `run` after a failure too.
 bool sf_stored_run_read(sf_database *database, int64_t id, sf_stored_run *run, sf_error *error);
 
+// The execution of a run whose jobs another server measured. It counts as live.
+#define SF_IMPORTED "imported"
+
 bool sf_is_live(const sf_stored_run *run);
 
 void sf_stored_run_free(sf_stored_run *run);

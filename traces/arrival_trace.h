@@ -45,6 +45,7 @@ typedef struct sf_arrival_trace {
     size_t list_items;
     sf_task *tasks;
     size_t task_count;
+    int64_t origin_ns;   // the time in the file that arrivals count from
     int64_t duration_ns; // if the file states one, else 0
 } sf_arrival_trace;
 
@@ -58,6 +59,10 @@ static inline int64_t sf_request_value(const sf_arrival_trace *trace, const sf_r
 
 // A column whose name is asked for with this after it holds a list of ids.
 #define SF_LIST "[]"
+
+// With this after it, it holds a time in the unit that its name ends in, or in JSON a list of times
+// to add up. Its values are nanoseconds, and the file need not have it.
+#define SF_TIME "?"
 
 // An empty field is an empty list.
 static inline const int64_t *sf_request_list(const sf_arrival_trace *trace,

@@ -1,6 +1,7 @@
 #include "traces/step_samples.h"
 
 #include "base/array.h"
+#include "base/output.h"
 #include "base/units.h"
 #include "traces/profile_csv.h"
 #include "traces/text/sheet.h"
@@ -93,6 +94,17 @@ bool sf_step_samples_read(const char *path, sf_step_samples *samples, sf_error *
     sf_sheet_close(&sheet);
     sf_input_close(&input);
     return ok;
+}
+
+bool sf_step_samples_write(const sf_step_samples *samples, const char *path, sf_error *error) {
+    sf_output output;
+    if (!sf_output_open(path, &output, error)) return false;
+    fputs(HEADER "\n", output.file);
+    for (const sf_step_sample *s = samples->items; s < samples->items + samples->count; s++)
+        fprintf(output.file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%.4f\n",
+                s->prefill_tokens, s->prefill_context, s->decodes, s->decode_context,
+                (double)s->duration_ns / SF_US);
+    return sf_output_close(&output, true, error);
 }
 
 static int by_size(const void *left, const void *right) {

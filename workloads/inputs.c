@@ -16,7 +16,8 @@ typedef struct sf_loaded_input {
     sf_profile profile;
     sf_arrival_trace trace;
     sf_device device;
-    sf_step_costs *costs; // `text` is then the name of their GPU
+    sf_step_costs *costs; // fitted to `samples`
+    sf_step_samples samples;
 } sf_loaded_input;
 
 static uint64_t hash_request(const char *kind, const char *name, const sf_settings *keys) {
@@ -35,6 +36,7 @@ static void free_input(void *item) {
     sf_loaded_input *input = item;
     free(input->text);
     free(input->costs);
+    sf_step_samples_free(&input->samples);
     sf_profile_free(&input->profile);
     sf_arrival_trace_free(&input->trace);
     if (input->ready) sf_device_free(&input->device);
@@ -114,14 +116,13 @@ const sf_arrival_trace *sf_inputs_trace(sf_inputs *inputs, const char *path,
 static bool read_step_costs(sf_loaded_input *input, const char *path, const char *model,
                             sf_error *error) {
     if (!(input->costs = malloc(sizeof *input->costs))) return sf_no_memory(error);
-    sf_step_samples samples = {0};
-    bool ok = sf_is_run_database_at(path) ? sf_recorded_steps_read(path, model, &samples, error)
-                                          : sf_step_samples_read(path, &samples, error);
-    if (ok) sf_step_samples_thin(&samples, SF_MOST_STEP_SAMPLES);
-    ok = ok && (sf_step_costs_fit(samples.items, samples.count, input->costs, error) ||
+    sf_step_samples *samples = &input->samples;
+    bool ok = sf_is_run_database_at(path) ? sf_recorded_steps_read(path, model, samples, error)
+                                          : sf_step_samples_read(path, samples, error);
+    if (ok) sf_step_samples_thin(samples, SF_MOST_STEP_SAMPLES);
+    ok = ok && (sf_step_costs_fit(samples->items, samples->count, input->costs, error) ||
                 sf_fail_at(error, "%s", path));
-    input->costs->recorded_on = input->text = samples.recorded_on;
-    free(samples.items);
+    input->costs->recorded_on = samples->recorded_on;
     return ok;
 }
 

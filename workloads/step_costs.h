@@ -27,6 +27,13 @@ static inline void sf_step_add_decode(sf_step_work *work, int64_t context) {
     if (context > work->longest_context) work->longest_context = context;
 }
 
+static inline sf_step_work sf_step_work_of(const sf_step_sample *sample) {
+    sf_step_work work = {.decodes = sample->decodes, .decode_context = sample->decode_context};
+    if (sample->prefill_tokens > 0)
+        sf_step_add_chunk(&work, sample->prefill_tokens, sample->prefill_context);
+    return work;
+}
+
 enum { SF_MOST_KNOTS = 96 };
 
 // More would slow the fit, and not improve it.
@@ -49,6 +56,7 @@ typedef struct sf_step_costs {
     // Of the samples.
     const char *recorded_on; // borrowed; NULL if they do not name their GPU
     uint64_t hash;
+    const sf_step_sample *samples; // borrowed
     int64_t sample_count;
     double mean_error, worst_error; // as parts of their times
     int64_t most_tokens, most_prefill_context, most_decode_context;

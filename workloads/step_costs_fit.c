@@ -19,13 +19,6 @@ static const double bend_weight = 1e-3;
 static const double term_weight = 0.05;
 static const double most_mean_error = 0.15;
 
-static sf_step_work work_of(const sf_step_sample *sample) {
-    sf_step_work work = {.decodes = sample->decodes, .decode_context = sample->decode_context};
-    if (sample->prefill_tokens > 0)
-        sf_step_add_chunk(&work, sample->prefill_tokens, sample->prefill_context);
-    return work;
-}
-
 static int64_t tokens_of(const sf_step_sample *sample) {
     return sample->prefill_tokens + sample->decodes;
 }
@@ -93,7 +86,7 @@ static void fill_row(const sf_step_costs *costs, const sf_step_sample *sample, c
     double part = (tokens - at[low]) / (at[low + 1] - at[low]);
     row[low] = weight * (1 - part);
     row[low + 1] = weight * part;
-    sf_step_work work = work_of(sample);
+    sf_step_work work = sf_step_work_of(sample);
     double *units = row + costs->knot_count;
     sf_attention_units(&work, units);
     for (int term = 0; term < SF_ATTENTION_TERMS; term++) units[term] *= used[term] ? weight : 0;
@@ -169,7 +162,7 @@ static bool check_fit(const sf_step_sample *samples, size_t count, sf_step_costs
                       sf_error *error) {
     const sf_step_sample *worst = samples;
     for (const sf_step_sample *sample = samples; sample < samples + count; sample++) {
-        sf_step_work work = work_of(sample);
+        sf_step_work work = sf_step_work_of(sample);
         double off = fabs((double)sf_step_cost_ns(costs, &work) / (double)sample->duration_ns - 1);
         costs->mean_error += off / (double)count;
         if (off > costs->worst_error) worst = sample;
@@ -204,6 +197,7 @@ static bool check_fit(const sf_step_sample *samples, size_t count, sf_step_costs
 bool sf_step_costs_fit(const sf_step_sample *samples, size_t count, sf_step_costs *costs,
                        sf_error *error) {
     *costs = (sf_step_costs){.hash = sf_hash_bytes(SF_HASH_START, samples, count * sizeof *samples),
+                             .samples = samples,
                              .sample_count = (int64_t)count};
     for (size_t i = 0; i < count; i++)
         if (tokens_of(&samples[i]) < 1 || samples[i].duration_ns < 1)

@@ -109,6 +109,11 @@ static const char *kernels_in_words(const char *kind) {
 static void describe_pair(const sf_comparison *comparison, size_t index, char *text, size_t size) {
     const sf_stored_run *live = &comparison->live.items[index].run;
     const sf_stored_run *simulated = &comparison->simulated.items[index].run;
+    if (strcmp(live->execution, SF_IMPORTED) == 0) {
+        snprintf(text, size, "another server's log, beside a simulation under %.200s on %.100s",
+                 simulated->policy, simulated->device);
+        return;
+    }
     const char *kernels = sf_simulated_kernels(simulated);
     bool unlike = strcmp(live->execution, "mixed") != 0 && strcmp(live->execution, kernels) != 0;
     snprintf(text, size, "%s on %.100s, beside a simulation of %s on %.100s%s%s",

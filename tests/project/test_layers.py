@@ -36,6 +36,7 @@ INNER_USES = {
     "analysis/report": ["analysis", "analysis/plot"],
     "testbed/calibration": ["testbed/run"],
     "testbed/check": ["testbed/run", "testbed/sweep"],
+    "testbed/import": ["testbed/run"],
     "testbed/objectives": ["testbed/run", "testbed/sweep"],
     "testbed/sweep": ["testbed/run", "testbed/objectives"],  # a grid checks its objectives
     "serve": ["serve/shm"],

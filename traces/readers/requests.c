@@ -81,6 +81,21 @@ static bool parse_list(sf_requests *requests, const char *text, int64_t *place, 
     return true;
 }
 
+static bool sum_times(sf_decimal_style *style, const char *text, int scale, int64_t *sum_ns,
+                      sf_error *error) {
+    char *copy = strdup(text), *rest = copy;
+    bool ok = copy || sf_no_memory(error);
+    for (*sum_ns = 0; ok && rest;) {
+        int64_t ns;
+        ok = sf_decimal_read(style, strsep(&rest, SF_BETWEEN_ITEMS), scale, &ns, error) &&
+             ((ns > -SF_TIME_LIMIT_NS && ns < SF_TIME_LIMIT_NS &&
+               llabs(*sum_ns += ns) < SF_TIME_LIMIT_NS / 2) ||
+              sf_bad_input(error, "%.200s is too large a time; is its unit right?", text));
+    }
+    free(copy);
+    return ok;
+}
+
 bool sf_requests_parse_value(sf_requests *requests, sf_decimal_style *style, size_t column,
                              const char *text, sf_error *error) {
     const char *name = requests->trace->query.columns[column];
@@ -88,6 +103,9 @@ bool sf_requests_parse_value(sf_requests *requests, sf_decimal_style *style, siz
     *value = SF_NO_VALUE;
     if (!*text) return true;
     if (sf_ends_with(name, SF_LIST)) return parse_list(requests, text, value, error);
+    if (sf_ends_with(name, SF_TIME))
+        return sum_times(style, text, scale_in_name(name), value, error) ||
+               sf_fail_at(error, "%.*s", (int)strlen(name) - 1, name);
     return sf_decimal_read_whole(style, text, value, error) || sf_fail_at(error, "%.200s", name);
 }
 
@@ -162,6 +180,7 @@ static bool apply_window(const sf_requests *requests, sf_error *error) {
         trace->requests[kept++].arrival_ns = time_ns - window.from_ns;
     }
     trace->request_count = kept;
+    trace->origin_ns = origin_ns + (kept > 0 ? window.from_ns : 0);
     return kept > 0 || sf_bad_input(error, "no request is in the window; the last arrives at %s",
                                     sf_rough_duration(time_ns).text);
 }

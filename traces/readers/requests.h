@@ -15,6 +15,9 @@ typedef struct sf_request_layout {
     // Of Mooncake's keys, which other tools use in their own ways:
     bool may_be_seconds;  // whatever the scale
     bool has_later_turns; // a request with a session_id or a delay may have no time
+
+    // Of a JSON record that has no times: a list with an item for each request, and their rate.
+    const char *untimed, *rate;
 } sf_request_layout;
 
 // Each reads the whole file.
@@ -40,6 +43,9 @@ bool sf_requests_begin(sf_requests *requests, sf_trace *trace, sf_request_layout
 // A date, or a number in the layout's unit.
 bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, const char *text,
                             int64_t *ns, sf_error *error);
+
+// What a reader puts between the items of a list, to give it as one text.
+#define SF_BETWEEN_ITEMS "\t"
 
 // Sets the next request's value in one of the columns asked for. A list's ids may be in
 // brackets, with commas, semicolons or spaces between them.

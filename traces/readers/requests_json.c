@@ -4,11 +4,13 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
-enum { TIME, MODEL, FIRST_COLUMN, LONGEST_PATH = 512 };
+enum { TIME, MODEL, UNTIMED, RATE, FIRST_COLUMN, LONGEST_PATH = 512 };
 
 typedef struct field {
     const char *name; // NULL if it is not wanted
@@ -31,8 +33,13 @@ typedef struct reading {
     // Of the value being read.
     char path[LONGEST_PATH]; // its keys, joined by dots
     size_t path_length;
-    bool in_list;
+    bool in_list, in_inner_list;
 } reading;
+
+// Whether one request's value may itself be a list.
+static bool takes_lists(const field *f) {
+    return sf_ends_with(f->name, SF_LIST) || sf_ends_with(f->name, SF_TIME);
+}
 
 static bool add_value(reading *r, field *f, const sf_token *token, sf_error *error) {
     bool is_null = token->kind == SF_TOKEN_WORD && sf_raw_is(token->text, "null");
@@ -40,9 +47,11 @@ static bool add_value(reading *r, field *f, const sf_token *token, sf_error *err
     if (!sf_unescape(is_null ? (sf_raw_text){"", 0} : token->text, &r->text, error)) return false;
     size_t bytes = strlen(r->text.text) + 1;
     if (!SF_RESERVE(f->texts, f->capacity, f->bytes + bytes)) return sf_no_memory(error);
+    bool continues = r->in_inner_list && f->count > 0 && takes_lists(f);
+    if (continues) f->texts[f->bytes - 1] = *SF_BETWEEN_ITEMS;
     memcpy(f->texts + f->bytes, r->text.text, bytes);
     f->bytes += bytes;
-    f->count++;
+    f->count += !continues;
     f->is_list |= r->in_list;
     return true;
 }
@@ -53,18 +62,25 @@ static bool read_value(void *context, sf_scanner *scanner, const sf_token *token
     reading *r = context;
     bool is_wanted = false,
          is_scalar = token->kind == SF_TOKEN_STRING || token->kind == SF_TOKEN_WORD;
+    bool is_inner_list = token->kind == SF_TOKEN_ARRAY && r->in_list;
     for (field *f = r->fields; f < r->fields + r->field_count; f++) {
         if (!f->name || !sf_same_name(f->name, r->path)) continue;
         is_wanted = true;
         if (is_scalar && !add_value(r, f, token, error)) return false;
+        // Its items are added to an empty value.
+        if (is_inner_list && takes_lists(f) &&
+            !add_value(r, f, &(sf_token){SF_TOKEN_STRING, .text = {"", 0}}, error))
+            return false;
     }
     if (token->kind == SF_TOKEN_OBJECT && r->has_dotted_names)
         return sf_scanner_each(scanner, read_member, r, error);
     if (token->kind != SF_TOKEN_ARRAY || !(is_wanted || r->has_dotted_names)) return true;
-    bool was_in_list = r->in_list;
+    bool was_in_list = r->in_list, was_in_inner_list = r->in_inner_list;
+    r->in_inner_list |= is_inner_list && is_wanted;
     r->in_list = true;
     bool ok = sf_scanner_each(scanner, read_value, r, error);
     r->in_list = was_in_list;
+    r->in_inner_list = was_in_inner_list;
     return ok;
 }
 
@@ -83,10 +99,10 @@ static bool read_member(void *context, sf_scanner *scanner, const sf_token *toke
     return ok;
 }
 
-// A list of ids belongs to one request, so it becomes one text.
+// In a record of one request, a list is that request's, so it becomes one text.
 static void join_values(field *f) {
     for (size_t i = 0; i + 1 < f->bytes; i++)
-        if (!f->texts[i]) f->texts[i] = ' ';
+        if (!f->texts[i]) f->texts[i] = *SF_BETWEEN_ITEMS;
     f->count = 1;
     f->is_list = false;
 }
@@ -96,7 +112,7 @@ static bool check_fields(reading *r, sf_error *error) {
     if (times->count == 0) return sf_bad_input(error, "the request has no \"%.200s\"", times->name);
     for (field *f = r->fields; f < r->fields + r->field_count; f++) {
         f->next = f->texts;
-        if (f->is_list && times->count == 1 && sf_ends_with(f->name, SF_LIST)) join_values(f);
+        if (f->is_list && times->count == 1 && takes_lists(f)) join_values(f);
         if (f->count > 1 && !f->is_list)
             return sf_bad_input(error, "the request has \"%.200s\" twice", f->name);
         if (f->is_list && f->count != times->count)
@@ -127,11 +143,32 @@ static bool add_request(reading *r, sf_error *error) {
            sf_requests_add(&r->requests, time_ns, model, error);
 }
 
+// The benchmarks send requests as a Poisson process, or all at once if their rate is no number.
+static bool draw_times(reading *r, sf_error *error) {
+    const field *given = &r->fields[RATE];
+    double rate = given->count ? strtod(given->texts, NULL) : 0, time_s = 0;
+    bool at_once = !(rate > 0 && isfinite(rate));
+    sf_warn(&r->requests.trace->warnings, "it has no %s, so its requests are taken to come %s",
+            r->fields[TIME].name, at_once ? "all at once" : "at random, at its request_rate");
+    unsigned short seed[3] = {1, 2, 3};
+    bool ok = r->in_list = true;
+    for (size_t i = 0; ok && i < r->fields[UNTIMED].count; i++) {
+        sf_short_text time = sf_real_text(time_s);
+        ok = add_value(r, &r->fields[TIME],
+                       &(sf_token){SF_TOKEN_STRING, .text = {time.text, strlen(time.text)}}, error);
+        if (!at_once) time_s -= log1p(-erand48(seed)) / rate;
+    }
+    r->in_list = false;
+    return ok;
+}
+
 static bool add_requests(reading *r, int64_t line, sf_error *error) {
     if (r->fields[TIME].count == 0 && r->is_later_turn && r->requests.layout.has_later_turns) {
         r->later_turns++;
         return true;
     }
+    if (r->fields[TIME].count == 0 && r->fields[UNTIMED].count > 0 && !draw_times(r, error))
+        return false;
     if (!check_fields(r, error)) return sf_bad_rows_count(r->bad_rows, false, line, error);
     for (size_t i = 0; i < r->fields[TIME].count; i++) {
         bool ok = add_request(r, error);
@@ -182,6 +219,8 @@ static bool name_fields(reading *r, sf_error *error) {
     r->field_count = FIRST_COLUMN + trace->arrivals.column_count;
     r->fields[TIME].name = r->requests.layout.time;
     r->fields[MODEL].name = r->requests.layout.model;
+    r->fields[UNTIMED].name = r->requests.layout.untimed;
+    r->fields[RATE].name = r->requests.layout.rate;
     for (size_t i = FIRST_COLUMN; i < r->field_count; i++)
         r->fields[i].name = trace->query.columns[i - FIRST_COLUMN];
     for (size_t i = 0; i < r->field_count; i++)

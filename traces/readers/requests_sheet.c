@@ -1,6 +1,8 @@
 // Requests from the rows of a CSV file.
 #include "traces/readers/requests.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -61,7 +63,8 @@ bool sf_requests_from_sheet(sf_trace_file *file, sf_request_layout layout, sf_tr
          find(sheet, layout.duration, true, &r.duration, error) &&
          find(sheet, layout.model, trace->keys.model_column != NULL, &r.model, error);
     for (size_t i = 0; ok && i < trace->arrivals.column_count; i++)
-        ok = find(sheet, trace->query.columns[i], true, &r.columns[i], error);
+        ok = find(sheet, trace->query.columns[i], !sf_ends_with(trace->query.columns[i], SF_TIME),
+                  &r.columns[i], error);
     ok = ok && sf_sheet_each(sheet, read_row, &r, error);
     if (ok && r.commented_out > 0)
         sf_warn(&trace->warnings,
