@@ -1,7 +1,7 @@
 #include "testbed/import/correction.h"
 
 #include "base/array.h"
-#include "testbed/run/run.h"
+#include "testbed/run/gpus.h"
 
 #include <gsl/gsl_multimin.h>
 #include <math.h>
@@ -50,10 +50,11 @@ static bool simulate(fitting *fit, const double factors[SF_STEP_PARTS]) {
     sf_error *error = fit->error;
     sf_runtime *runtime = sf_runtime_open(setup, NULL, error);
     sf_arrivals *arrivals = runtime ? sf_arrivals_open(workload, error) : NULL;
-    sf_dispatcher *dispatcher = arrivals ? sf_run_open_dispatcher(setup, runtime, error) : NULL;
-    bool ok = dispatcher && sf_play(dispatcher, arrivals, (sf_event_sink){keep_job, fit->simulated},
-                                    NULL, NULL, error);
-    sf_dispatcher_close(dispatcher);
+    sf_run_gpus gpus = {0};
+    bool ok = arrivals && sf_run_gpus_open(&gpus, setup, runtime, error) &&
+              sf_run_gpus_play(&gpus, arrivals, NULL, (sf_event_sink){keep_job, fit->simulated},
+                               NULL, NULL, error);
+    sf_run_gpus_close(&gpus);
     sf_arrivals_close(arrivals);
     if (runtime) sf_runtime_close(runtime);
     fit->tokens->costs = fit->given;
