@@ -22,7 +22,9 @@ static int64_t rank(void *state, const sf_job *job) {
 static sf_decision pick(void *state, const sf_host *host) {
     drop_late *self = state;
     const sf_job *job = sf_best(host, SF_ANY_MODEL);
-    int64_t finish_ns = host->now_ns + (int64_t)(self->margin * (double)job->remaining_ns);
+    // A waiting job's own estimate is for a batch of one; its next slice is of the batch to come.
+    double left_ns = fmax((double)job->remaining_ns, (double)sf_next_slice(job)->duration_ns);
+    int64_t finish_ns = host->now_ns + (int64_t)(self->margin * left_ns);
     if (finish_ns <= job->deadline_ns) return (sf_decision){SF_DISPATCH, 0, job};
     // The dispatcher never declines a drop, so this one can be counted here.
     sf_log_counter(host, "drops", (double)++self->drops);

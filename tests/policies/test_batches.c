@@ -168,6 +168,18 @@ static void hold_back_waits_as_long_as_the_deadline_allows(void **state) {
     played_free(&run);
 }
 
+static void drop_late_allows_for_the_time_of_the_whole_batch(void **state) {
+    (void)state;
+    // Three or four jobs would take 200 us together, and two take 100 us.
+    played run = PLAY(BATCHED(a) "max_batch = 4\ndeadline = 150us\n",
+                      SF_SOURCE_DIR "/docs/examples/drop_late.c", {0}, {0}, {0}, {0});
+    for (int job = 0; job < 4; job++) {
+        assert_int_equal(run.jobs[job].outcome, job < 2 ? SF_OUTCOME_DROPPED : SF_OUTCOME_DONE);
+        assert_int_equal(run.jobs[job].finish_ns, job < 2 ? 0 : batch_ns(2));
+    }
+    played_free(&run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_replica_ends_every_job_when_a_plain_batcher_does),
@@ -177,6 +189,7 @@ int main(void) {
         cmocka_unit_test(the_jobs_shares_add_up_to_their_batch),
         cmocka_unit_test(a_policy_can_choose_the_size),
         cmocka_unit_test(hold_back_waits_as_long_as_the_deadline_allows),
+        cmocka_unit_test(drop_late_allows_for_the_time_of_the_whole_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,31 +38,34 @@ static int by_dispatch(const void *first, const void *second) {
                                             : order(a->first_stage, b->first_stage);
 }
 
-static played play(const char *text, const sf_arrival *list, size_t count, const char *policy,
-                   const char *device) {
+played play_driven(const char *text, const char *policy, const char *device, play_driver *drive,
+                   void *context) {
     played run = {0};
     sf_error error;
     require_ok(
         sf_workload_load(scratch_file("played.ini", text), NULL, &run.workload, NULL, &error),
         error);
     require_ok(sf_device_load(device, &run.device, &error), error);
+    require_ok(sf_workload_place_partitions(&run.workload, &run.device, NULL, &error), error);
     sf_spec *spec = sf_spec_open(policy, &error);
     require_ok(spec, error);
     sf_backend *sim =
         sf_sim_open(&(sf_sim_config){.device = &run.device, .connections = 32}, &error);
     require_ok(sim, error);
-    sf_dispatcher_config config = {
-        run.workload.models,          run.workload.model_count, &run.device, spec, sim,
-        {SF_LOG_KERNELS, 0, SF_NEVER}};
+    sf_dispatcher_config config = {run.workload.models,
+                                   run.workload.model_count,
+                                   &run.device,
+                                   spec,
+                                   sim,
+                                   {SF_LOG_KERNELS, 0, SF_NEVER},
+                                   run.workload.partitions,
+                                   run.workload.partition_count};
     sf_dispatcher *dispatcher = sf_dispatcher_open(&config, &error);
     require_ok(dispatcher, error);
     sf_arrivals *arrivals = sf_arrivals_open(&run.workload, &error);
     require_ok(arrivals, error);
 
-    sf_event_sink sink = {keep, &run};
-    require_ok(list ? sf_loop_run_list(dispatcher, (sf_job_list){list, count}, sink, NULL, &error)
-                    : sf_play(dispatcher, arrivals, sink, NULL, NULL, &error),
-               error);
+    require_ok(drive(context, dispatcher, arrivals, (sf_event_sink){keep, &run}, &error), error);
     sf_arrivals_close(arrivals);
     sf_dispatcher_close(dispatcher);
     sim->ops->close(sim);
@@ -73,15 +76,21 @@ static played play(const char *text, const sf_arrival *list, size_t count, const
     return run;
 }
 
+static bool drive_plainly(void *list, sf_dispatcher *dispatcher, sf_arrivals *arrivals,
+                          sf_event_sink sink, sf_error *error) {
+    return list ? sf_loop_run_list(dispatcher, *(sf_job_list *)list, sink, NULL, error)
+                : sf_play(dispatcher, arrivals, sink, NULL, NULL, error);
+}
+
 played play_workload(const char *text, const char *spec, const char *device) {
-    return play(text, NULL, 0, spec, device);
+    return play_driven(text, spec, device, drive_plainly, NULL);
 }
 
 played play_arrivals(const char *models, const sf_arrival *arrivals, size_t count,
                      const char *spec) {
     char *text = sf_format("[workload]\narrivals = uniform\nrate = 1\njobs = 1\n%s", models);
     require(text);
-    played run = play(text, arrivals, count, spec, "ideal");
+    played run = play_driven(text, spec, "ideal", drive_plainly, &(sf_job_list){arrivals, count});
     free(text);
     return run;
 }

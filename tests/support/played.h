@@ -22,6 +22,12 @@ typedef struct played {
 // `text` is a workload file.
 played play_workload(const char *text, const char *spec, const char *device);
 
+// The same, with `drive` in place of sf_play.
+typedef bool play_driver(void *context, sf_dispatcher *dispatcher, sf_arrivals *arrivals,
+                         sf_event_sink sink, sf_error *error);
+played play_driven(const char *text, const char *spec, const char *device, play_driver *drive,
+                   void *context);
+
 // The same with these arrivals, on `ideal`. `models` is a workload's [model] sections.
 played play_arrivals(const char *models, const sf_arrival *arrivals, size_t count,
                      const char *spec);
