@@ -95,7 +95,6 @@ def test_a_file_that_is_not_read_is_named(sofrito, command, cause):
 
 
 OTHERS = {
-    "no start_times": '{"backend": "sglang", "input_lens": [9], "ttfts": [0.1]}',
     "a delay but no time": '{"session_id": "s", "delay": 400, "input_length": 20}',
     "rocprofv3's hardware counters": '"Kernel_Name","Counter_Name","Counter_Value"\n',
     "trtexec": "[I] === Profile (100 iterations ) ===\n",

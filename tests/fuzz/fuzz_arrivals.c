@@ -24,8 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                           "window=1ms..1h",
                                           "window=..1s",
                                           "time_column=metadata.request_start_ns"};
-    static const char *const columns[] = {"GeneratedTokens",  NULL, "input_lens", NULL,
-                                          "hash_ids" SF_LIST, NULL};
+    static const char *const columns[] = {
+        "GeneratedTokens",      NULL, "input_lens", NULL, "hash_ids" SF_LIST, "itl_s" SF_TIME,
+        "input_length" SF_LIST, NULL};
     const char *path = fuzz_file("arrivals", data, size);
     sf_settings keys = {0};
     sf_arrival_trace trace;
