@@ -143,7 +143,7 @@ static void suggest_axis(const sf_plot *plot) {
 static bool make_latency_throughput(const sf_plot *plot, sf_figure *figure, sf_error *error) {
     curves all = {plot, SF_THROUGHPUT};
     if (plot->options.x) {
-        all.places = sf_key_axis(plot->groups, plot->options.x, figure, error);
+        all.places = sf_key_axis(plot->groups, plot->options.x, true, figure, error);
         if (!all.places) return false;
     } else {
         figure->x = (sf_axis){"throughput (jobs/s)"};

@@ -74,13 +74,16 @@ static bool make(const sf_plot *plot, sf_figure *figure, sf_error *error) {
                             "%zu models are too many to tell apart; see `report --csv --by-model`",
                             groups->model_count);
     const char *key = plot->options.x ? plot->options.x : "threshold";
-    double *places = sf_key_axis(groups, key, figure, error);
+    double *places = sf_key_axis(groups, key, plot->options.x != NULL, figure, error);
     if (!places)
         return !plot->options.x &&
                sf_bad_input(error,
-                            "plot fairness needs runs of a policy with a threshold, at several "
-                            "values; try `sofrito sweep WORKLOAD --policy srpt --vary "
-                            "threshold=1,100,inf`, or name another key with --x");
+                            "plot fairness needs runs of a policy with a threshold; try `sofrito "
+                            "sweep WORKLOAD --policy srpt --vary threshold=1,100,inf`, or name "
+                            "another key with --x");
+    if (!sf_key_has_spread(groups, key))
+        sf_warn(plot->notes, "the threshold was not swept, so each curve is one point; sweep with "
+                             "--vary threshold=1,100,inf, or name another key with --x");
     curves all = {plot, sf_latency_axis(plot, SF_MEAN, &figure->y),
                   calloc(groups->count, sizeof *all.points)};
     if (all.points) add_curves(&all, key, places, figure);

@@ -32,10 +32,10 @@ bool sf_key_has_spread(const sf_groups *groups, const char *key) {
     return false;
 }
 
-static bool check_spread(const values *all, sf_error *error) {
-    if (sf_key_has_spread(all->groups, all->key)) return true;
+static bool check_values(const values *all, bool needs_spread, sf_error *error) {
     const char *first = NULL;
     for (size_t i = 0; !first && i < all->groups->count; i++) first = value_of(all, i);
+    if (first && (!needs_spread || sf_key_has_spread(all->groups, all->key))) return true;
     char swept[400] = "";
     for (size_t i = 0; i < all->groups->key_count; i++) {
         size_t used = strlen(swept);
@@ -132,9 +132,10 @@ static void place_numbers(const values *all, sf_figure *figure) {
         place_ends(all, low, high, least == 0, isinf(most), figure);
 }
 
-double *sf_key_axis(const sf_groups *groups, const char *key, sf_figure *figure, sf_error *error) {
+double *sf_key_axis(const sf_groups *groups, const char *key, bool needs_spread, sf_figure *figure,
+                    sf_error *error) {
     values all = {groups, key};
-    if (!check_spread(&all, error)) return NULL;
+    if (!check_values(&all, needs_spread, error)) return NULL;
     all.places = calloc(groups->count + 1, sizeof *all.places);
     if (!all.places) {
         sf_no_memory(error);

@@ -115,10 +115,20 @@ def test_the_slowest_job_is_drawn_from_its_arrival_to_its_finish(sofrito):
     assert any(text.startswith("1 job in ") for text in texts(sofrito))
 
 
+def test_fairness_at_one_threshold_is_a_point_for_each_model_and_says_so(sofrito):
+    run = sofrito.json("run", "short-long", "--set=jobs=50", "--policy=srpt:threshold=10")
+    assert "was not swept" in sofrito("plot", "fairness", "-o", "p.svg").stderr
+    _, series = draw(sofrito, "fairness")
+    for name, model in run["models"].items():
+        [point] = series[name]
+        assert point[:2] == pytest.approx([10, model["latency_us"]["mean"] / 1e3], rel=1e-4)
+
+
 def test_a_plot_that_makes_no_sense_is_refused(sofrito):
     sofrito(*SWEEP, "--vary=rate=500,900")
     for words, cause in {
-        "fairness": "at several values",
+        "fairness --where=policy=fifo": "a policy with a threshold",
+        "fairness --x=jobs": "every selected run has 100",
         "latency-throughput --x=slot": 'has the key "slot"; the runs differ in rate',
         "latency-throughput --x=jobs": "every selected run has 100",
         "mean-vs-p99 --run=1": "compares policies",
