@@ -161,7 +161,8 @@ void sf_comparison_free(sf_comparison *comparison) {
     sf_summaries_free(&comparison->live);
 }
 
-const sf_summary *sf_partner(const sf_comparison *comparison, const sf_summary *live) {
+// `live` is one of the comparison's.
+static const sf_summary *partner_of(const sf_comparison *comparison, const sf_summary *live) {
     return &comparison->simulated.items[live - comparison->live.items];
 }
 
@@ -170,7 +171,7 @@ sf_estimate sf_partner_estimate(const sf_comparison *comparison, const sf_group 
     sf_moments moments = {0};
     for (size_t i = 0; i < group->count; i++)
         sf_moments_add(&moments,
-                       sf_metric_value(sf_partner(comparison, group->runs[i]), model, metric));
+                       sf_metric_value(partner_of(comparison, group->runs[i]), model, metric));
     return sf_moments_estimate(&moments);
 }
 
@@ -178,7 +179,7 @@ bool sf_pair_is_overloaded(const sf_comparison *comparison, const sf_group *grou
     size_t overloaded = 0;
     for (size_t i = 0; i < group->count; i++)
         overloaded +=
-            group->runs[i]->overloaded || sf_partner(comparison, group->runs[i])->overloaded;
+            group->runs[i]->overloaded || partner_of(comparison, group->runs[i])->overloaded;
     return 2 * overloaded >= group->count;
 }
 

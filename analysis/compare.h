@@ -24,9 +24,6 @@ void sf_comparison_free(sf_comparison *comparison);
 // The kind of kernels that a simulation predicts: "real" or "stand-in".
 const char *sf_simulated_kernels(const sf_stored_run *run);
 
-// `live` is one of the comparison's.
-const sf_summary *sf_partner(const sf_comparison *comparison, const sf_summary *live);
-
 // The mean over the partners of a group's runs.
 sf_estimate sf_partner_estimate(const sf_comparison *comparison, const sf_group *group,
                                 const char *model, sf_metric metric);

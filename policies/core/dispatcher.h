@@ -28,9 +28,6 @@ typedef struct sf_dispatcher_config {
 // Cuts the profiles, starts the policy and prepares the backend.
 sf_dispatcher *sf_dispatcher_open(const sf_dispatcher_config *config, sf_error *error);
 
-// What was prepared.
-const sf_plan *sf_dispatcher_plan(const sf_dispatcher *dispatcher);
-
 // Told of each job's outcome. It must not call the dispatcher.
 typedef struct sf_finish_hook {
     void (*finished)(void *context, const sf_job_row *job, void *cookie);

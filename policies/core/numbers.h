@@ -12,10 +12,6 @@ typedef struct sf_numbers {
     int32_t issued; // every number below this has been in use
 } sf_numbers;
 
-static inline int64_t sf_numbers_in_use(const sf_numbers *pool) {
-    return pool->issued - (int64_t)pool->freed_count;
-}
-
 // False if memory runs out.
 static inline bool sf_numbers_take(sf_numbers *pool, int32_t *number) {
     if (pool->freed_count > 0) {

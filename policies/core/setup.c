@@ -207,10 +207,6 @@ sf_dispatcher *sf_dispatcher_open(const sf_dispatcher_config *config, sf_error *
     return NULL;
 }
 
-const sf_plan *sf_dispatcher_plan(const sf_dispatcher *dispatcher) {
-    return &dispatcher->plan;
-}
-
 static void free_jobs(struct job_list *jobs) {
     for (job_record *job = TAILQ_FIRST(jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-bool sf_is_run_database(const void *head, size_t bytes) {
+// Of a file's first bytes, 72 or more.
+static bool has_signature(const void *head, size_t bytes) {
     enum { APPLICATION_OFFSET = 68 };
     return bytes >= APPLICATION_OFFSET + 4 && memcmp(head, "SQLite format 3", 16) == 0 &&
            memcmp((const char *)head + APPLICATION_OFFSET, "Sofr", 4) == 0;
@@ -17,13 +18,13 @@ bool sf_is_run_database_at(const char *path) {
     struct stat status;
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     char head[128];
-    bool found = file && sf_is_run_database(head, fread(head, 1, sizeof head, file));
+    bool found = file && has_signature(head, fread(head, 1, sizeof head, file));
     if (file) fclose(file);
     return found;
 }
 
 static bool knows_start(const sf_trace_file *file) {
-    return sf_is_run_database(file->input.at, sf_input_left(&file->input));
+    return has_signature(file->input.at, sf_input_left(&file->input));
 }
 
 static bool read_profile(sf_trace_file *file, sf_trace *trace, sf_error *error) {

@@ -5,9 +5,6 @@
 #include "traces/keys.h"
 #include "traces/profile.h"
 
-// Whether these first bytes of a file, 72 or more, are a run database's.
-bool sf_is_run_database(const void *head, size_t bytes);
-
 bool sf_is_run_database_at(const char *path);
 
 // Reads the profile that the keys choose.
