@@ -53,13 +53,13 @@ static void put_job(sf_json *json, const sf_choice *job) {
 static void put_lists(sf_json *json, const findings *found) {
     const sf_trace_summary *summary = &found->summary;
     sf_json_array(json, "by_stream");
-    for (const sf_stream_totals *s = summary->lanes; s < summary->lanes + summary->lane_count;
+    for (const sf_stream_totals *s = summary->streams; s < summary->streams + summary->stream_count;
          s++) {
         sf_json_object(json, NULL);
-        sf_json_integer(json, "gpu", s->lane.gpu);
-        sf_json_text(json, "gpu_name", gpu_name(found, s->lane.gpu));
-        sf_json_integer(json, "process", s->lane.process);
-        sf_json_integer(json, "stream", s->lane.stream);
+        sf_json_integer(json, "gpu", s->stream.gpu);
+        sf_json_text(json, "gpu_name", gpu_name(found, s->stream.gpu));
+        sf_json_integer(json, "process", s->stream.process);
+        sf_json_integer(json, "stream", s->stream.number);
         put_totals(json, &s->totals);
         sf_json_object_end(json);
     }
@@ -85,8 +85,8 @@ static bool print_json(const findings *found, sf_error *error) {
     sf_json_object(&json, NULL);
     sf_json_text(&json, "format", found->trace->format);
     put_totals(&json, &summary->totals);
-    sf_json_integer(&json, "streams", summary->streams);
-    sf_json_integer(&json, "devices", summary->gpus);
+    sf_json_integer(&json, "streams", summary->streams_with_kernels);
+    sf_json_integer(&json, "devices", summary->gpus_with_kernels);
     sf_json_integer(&json, "kernels_without_grid", summary->without_grid);
     sf_json_integer(&json, "span_ns", summary->span_ns);
     if (found->job.stages > 0) put_job(&json, &found->job);
@@ -110,19 +110,19 @@ static bool print_streams(const findings *found, sf_error *error) {
     for (const char *const *heading = headings; *heading; heading++)
         sf_table_column(&table, *heading, SF_RIGHT);
     sf_table_column(&table, "on", SF_LEFT);
-    for (size_t i = 0; i < found->summary.lane_count && i < SF_INSPECT_ROWS; i++) {
-        const sf_stream_totals *stream = &found->summary.lanes[i];
-        const char *name = gpu_name(found, stream->lane.gpu);
-        sf_table_cell(&table, "%" PRId64, stream->lane.gpu);
-        sf_table_cell(&table, "%" PRId64, stream->lane.process);
-        sf_table_cell(&table, "%" PRId64, stream->lane.stream);
-        sf_table_cell(&table, "%" PRId64, stream->totals.kernels);
-        sf_table_cell(&table, "%s", sf_rough_duration(stream->totals.kernel_ns).text);
-        sf_table_cell(&table, "%" PRId64, stream->totals.copies);
-        sf_table_cell(&table, "%" PRId64, stream->totals.memsets);
+    for (size_t i = 0; i < found->summary.stream_count && i < SF_INSPECT_ROWS; i++) {
+        const sf_stream_totals *each = &found->summary.streams[i];
+        const char *name = gpu_name(found, each->stream.gpu);
+        sf_table_cell(&table, "%" PRId64, each->stream.gpu);
+        sf_table_cell(&table, "%" PRId64, each->stream.process);
+        sf_table_cell(&table, "%" PRId64, each->stream.number);
+        sf_table_cell(&table, "%" PRId64, each->totals.kernels);
+        sf_table_cell(&table, "%s", sf_rough_duration(each->totals.kernel_ns).text);
+        sf_table_cell(&table, "%" PRId64, each->totals.copies);
+        sf_table_cell(&table, "%" PRId64, each->totals.memsets);
         sf_table_cell(&table, "%s", name ? name : "-");
     }
-    return print_table(&table, found->summary.lane_count, error);
+    return print_table(&table, found->summary.stream_count, error);
 }
 
 static bool print_ranges(const findings *found, sf_error *error) {

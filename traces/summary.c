@@ -32,8 +32,8 @@ static void count_stages(const sf_timeline *timeline, const sf_spool *by_name,
         int64_t end_ns = activity->start_ns + activity->duration_ns;
         summary->span_ns = sf_max(summary->span_ns, end_ns - sf_activity_at(timeline, 0)->start_ns);
         count_stage(&summary->totals, shape, activity->duration_ns);
-        summary->lanes[shape->lane].lane = *sf_lane_at(timeline, shape->lane);
-        count_stage(&summary->lanes[shape->lane].totals, shape, activity->duration_ns);
+        summary->streams[shape->stream].stream = *sf_stream_at(timeline, shape->stream);
+        count_stage(&summary->streams[shape->stream].totals, shape, activity->duration_ns);
         if (shape->kind != SF_KERNEL) continue;
         summary->without_grid += shape->geometry.blocks == SF_UNKNOWN;
         sf_kernel_totals *named = SF_SPOOL_ITEM(by_name, sf_kernel_totals, shape->name);
@@ -42,11 +42,11 @@ static void count_stages(const sf_timeline *timeline, const sf_spool *by_name,
     }
 }
 
-static int by_lane(const void *left, const void *right) {
-    const sf_trace_lane *a = left, *b = right;
+static int by_stream(const void *left, const void *right) {
+    const sf_trace_stream *a = left, *b = right;
     if (a->gpu != b->gpu) return a->gpu < b->gpu ? -1 : 1;
     if (a->process != b->process) return a->process < b->process ? -1 : 1;
-    return (a->stream > b->stream) - (a->stream < b->stream);
+    return (a->number > b->number) - (a->number < b->number);
 }
 
 static int longest_first(const void *left, const void *right) {
@@ -74,8 +74,8 @@ bool sf_trace_summarize(const sf_trace *trace, sf_trace_summary *summary, sf_err
     if (!lay_out(&trace->profile, &summary->of_profile, error)) return false;
     const sf_timeline *timeline =
         trace->kind == SF_TRACE_PROFILE ? &summary->of_profile : &trace->timeline;
-    summary->lanes = calloc(timeline->lanes.count + 1, sizeof *summary->lanes);
-    if (!summary->lanes) return sf_no_memory(error);
+    summary->streams = calloc(timeline->streams.count + 1, sizeof *summary->streams);
+    if (!summary->streams) return sf_no_memory(error);
     sf_spool by_name = {0};
     if (!sf_spool_reserve(&by_name, timeline->names.count * sizeof(sf_kernel_totals), error))
         return false;
@@ -86,19 +86,20 @@ bool sf_trace_summarize(const sf_trace *trace, sf_trace_summary *summary, sf_err
         sf_warn(&trace->warnings, "over %d kernel names, so one's launches may be listed in parts",
                 SF_POOL_RECENT);
 
-    summary->lane_count = timeline->lanes.count;
-    qsort(summary->lanes, summary->lane_count, sizeof *summary->lanes, by_lane);
+    summary->stream_count = timeline->streams.count;
+    qsort(summary->streams, summary->stream_count, sizeof *summary->streams, by_stream);
     int64_t gpu = 0;
-    for (size_t i = 0; i < summary->lane_count; i++) {
-        if (summary->lanes[i].totals.kernels == 0) continue;
-        summary->gpus += summary->streams++ == 0 || summary->lanes[i].lane.gpu != gpu;
-        gpu = summary->lanes[i].lane.gpu;
+    for (size_t i = 0; i < summary->stream_count; i++) {
+        if (summary->streams[i].totals.kernels == 0) continue;
+        summary->gpus_with_kernels +=
+            summary->streams_with_kernels++ == 0 || summary->streams[i].stream.gpu != gpu;
+        gpu = summary->streams[i].stream.gpu;
     }
     return true;
 }
 
 void sf_trace_summary_free(sf_trace_summary *summary) {
-    free(summary->lanes);
+    free(summary->streams);
     sf_timeline_free(&summary->of_profile);
     *summary = (sf_trace_summary){0};
 }

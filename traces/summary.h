@@ -11,7 +11,7 @@ typedef struct sf_totals {
 } sf_totals;
 
 typedef struct sf_stream_totals {
-    sf_trace_lane lane;
+    sf_trace_stream stream;
     sf_totals totals;
 } sf_stream_totals;
 
@@ -22,13 +22,13 @@ typedef struct sf_kernel_totals {
 
 typedef struct sf_trace_summary {
     sf_totals totals;
-    int64_t without_grid;  // kernels, whose blocks are not counted
-    int64_t streams, gpus; // that ran a kernel
-    int64_t span_ns;       // from the first start to the last end
+    int64_t without_grid; // kernels, whose blocks are not counted
+    int64_t streams_with_kernels, gpus_with_kernels;
+    int64_t span_ns; // from the first start to the last end
 
-    sf_stream_totals *lanes;              // by GPU, process and stream
+    sf_stream_totals *streams;            // by GPU, process and stream
     sf_kernel_totals top[SF_TOP_KERNELS]; // of the `name_count`, the longest in total first
-    size_t lane_count, name_count;
+    size_t stream_count, name_count;
 
     sf_timeline of_profile;
 } sf_trace_summary;

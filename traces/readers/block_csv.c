@@ -11,7 +11,7 @@ static bool add_scenario(const sf_scenario *scenario, sf_timeline *timeline, int
         const sf_traced_kernel *kernel = &scenario->kernels[i];
         const sf_stage *stage = &kernel->stage;
         sf_record record = {SF_KERNEL, scenario->name, *origin_ns + kernel->start_ns,
-                            kernel->end_ns - kernel->start_ns, .lane.stream = kernel->stream};
+                            kernel->end_ns - kernel->start_ns, .stream.number = kernel->stream};
         record.geometry =
             (sf_geometry){stage->blocks, stage->threads, stage->registers, stage->shared_bytes};
         if (!sf_timeline_add(timeline, &record, error)) return false;

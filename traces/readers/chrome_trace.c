@@ -116,7 +116,7 @@ bool sf_chrome_add_stage(const sf_chrome_event *event, sf_record record, sf_time
     record.name = event->name;
     record.start_ns = event->start_ns;
     record.duration_ns = event->duration_ns;
-    record.lane.process = event->rank;
+    record.stream.process = event->rank;
     if (record.kind == SF_COPY) record.direction = sf_direction_in(event->name);
     return sf_timeline_add(timeline, &record, error);
 }

@@ -105,7 +105,7 @@ static bool read_device(const sf_gpu_rows *rows, const sf_sheet *sheet, int64_t 
 
 bool sf_gpu_rows_add(sf_gpu_rows *rows, sf_sheet *sheet, size_t name_length, sf_error *error) {
     const char *name = sf_sheet_text(sheet, rows->at[SF_ROW_NAME]);
-    sf_record record = {.lane.process = rows->process};
+    sf_record record = {.stream.process = rows->process};
     if (!is_given(rows, sheet, SF_ROW_GRID) && !is_given(rows, sheet, SF_ROW_BLOCK)) {
         bool is_transfer = name[0] == '[';
         record.kind = strcasestr(name, "memset") ? SF_MEMSET : SF_COPY;
@@ -121,8 +121,8 @@ bool sf_gpu_rows_add(sf_gpu_rows *rows, sf_sheet *sheet, size_t name_length, sf_
         (copy || sf_no_memory(error)) &&
         read_quantity(rows, sheet, SF_ROW_START, &record.start_ns, error) &&
         read_quantity(rows, sheet, SF_ROW_DURATION, &record.duration_ns, error) &&
-        read_size(rows, sheet, SF_ROW_STREAM, &record.lane.stream, error) &&
-        read_device(rows, sheet, &record.lane.gpu, error) &&
+        read_size(rows, sheet, SF_ROW_STREAM, &record.stream.number, error) &&
+        read_device(rows, sheet, &record.stream.gpu, error) &&
         (record.kind == SF_KERNEL ? read_geometry(rows, sheet, &record.geometry, error)
                                   : read_size(rows, sheet, SF_ROW_BYTES, &record.bytes, error)) &&
         sf_timeline_add(rows->timeline, &record, error);

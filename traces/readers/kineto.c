@@ -142,8 +142,8 @@ static bool add_stage(kineto *k, sf_stage_kind kind, const sf_chrome_event *even
                       sf_error *error) {
     const arguments *a = &k->arguments;
     sf_record record = {kind, .correlation = a->correlation, .bytes = a->bytes};
-    record.lane.gpu = a->device >= 0 ? a->device : event->pid;
-    record.lane.stream = a->stream >= 0 ? a->stream : event->tid;
+    record.stream.gpu = a->device >= 0 ? a->device : event->pid;
+    record.stream.number = a->stream >= 0 ? a->stream : event->tid;
     bool ok = (!a->bad_key || sf_bad_input(error, "a stage's \"%s\" is negative", a->bad_key)) &&
               (kind != SF_KERNEL || geometry_of(a, &record.geometry, error)) &&
               sf_chrome_add_stage(event, record, k->timeline, error);
@@ -218,9 +218,9 @@ static bool read_section(void *k, sf_scanner *scanner, const sf_token *token, sf
 static bool warn_of_mixed_hosts(const kineto *k, const sf_warnings *warnings, sf_error *error) {
     sf_id_pool places = {0};
     bool ok = true;
-    for (uint32_t i = 0; ok && i < k->timeline->lanes.count; i++) {
-        const sf_trace_lane *lane = sf_lane_at(k->timeline, i);
-        const int64_t place[] = {lane->process, lane->gpu};
+    for (uint32_t i = 0; ok && i < k->timeline->streams.count; i++) {
+        const sf_trace_stream *stream = sf_stream_at(k->timeline, i);
+        const int64_t place[] = {stream->process, stream->gpu};
         ok = sf_id_pool_add(&places, place, sizeof place, &(uint32_t){0}, error);
     }
     if (ok && places.count > 0 && places.count < k->hosts.count)

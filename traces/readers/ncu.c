@@ -33,7 +33,7 @@ typedef struct reading {
     // The kernel whose rows are being read, if it has a name.
     char *name;
     int64_t id, line, values[METRICS];
-    sf_trace_lane lane;
+    sf_trace_stream stream;
 } reading;
 
 // The unit is ten to the `scale` nanoseconds, bytes or things.
@@ -84,7 +84,7 @@ static bool end_kernel(reading *r, sf_error *error) {
                         r->name,
                         r->timeline->total_ns + 1,
                         v[DURATION],
-                        .lane = r->lane,
+                        .stream = r->stream,
                         .geometry = {v[BLOCKS], v[THREADS], v[REGISTERS], shared_bytes}};
     bool ok = v[DURATION] == SF_UNKNOWN
                   ? sf_bad_input(error, "Nsight Compute did not time this kernel; add "
@@ -105,10 +105,10 @@ static bool begin_kernel(reading *r, sf_sheet *sheet, sf_error *error) {
         if (is_given(sheet, r->at[PROCESS + i]) &&
             !sf_sheet_whole(sheet, r->at[PROCESS + i], &place[i], error))
             return false;
-    r->lane = (sf_trace_lane){place[0], place[1], place[2]};
+    r->stream = (sf_trace_stream){place[0], place[1], place[2]};
     return (!*grid || sf_volume_in("grid", grid, &r->values[BLOCKS], error)) &&
            (!*block || sf_volume_in("block", block, &r->values[THREADS], error)) &&
-           sf_timeline_name_gpu(r->timeline, r->lane.gpu, sf_sheet_text(sheet, r->at[GPU_NAME]),
+           sf_timeline_name_gpu(r->timeline, r->stream.gpu, sf_sheet_text(sheet, r->at[GPU_NAME]),
                                 error) &&
            ((r->name = strdup(sf_sheet_text(sheet, r->at[NAME]))) || sf_no_memory(error));
 }

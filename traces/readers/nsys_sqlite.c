@@ -35,7 +35,7 @@ static bool add_stage(sqlite3_stmt *row, sf_record record, sf_timeline *timeline
     if (__builtin_sub_overflow(integer(row, 1), record.start_ns, &record.duration_ns))
         record.duration_ns = INT64_MAX;
     record.correlation = integer(row, 2);
-    record.lane = (sf_trace_lane){integer(row, 3), integer(row, 4), integer(row, 5)};
+    record.stream = (sf_trace_stream){integer(row, 3), integer(row, 4), integer(row, 5)};
     return sf_timeline_add(timeline, &record, error);
 }
 

@@ -41,7 +41,7 @@ static bool read_argument(void *context, sf_scanner *scanner, const sf_token *to
 
 // Copies and memsets are filed as kernels, with no grid or one of -1.
 static bool add_stage(const onnxruntime *o, const sf_chrome_event *event, sf_error *error) {
-    sf_record record = {SF_KERNEL, .lane.stream = o->stream, .bytes = o->bytes,
+    sf_record record = {SF_KERNEL, .stream.number = o->stream, .bytes = o->bytes,
                         .geometry = {SF_UNKNOWN, SF_UNKNOWN, SF_UNKNOWN, SF_UNKNOWN}};
     bool has_grid = o->sizes[0] != SF_UNKNOWN;
     if (!has_grid && strcasestr(event->name, "memcpy")) record.kind = SF_COPY;

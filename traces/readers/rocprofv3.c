@@ -34,8 +34,8 @@ static bool read_row(void *context, sf_sheet *sheet, sf_error *error) {
     sf_record record = {SF_KERNEL, sf_sheet_text(sheet, r->name), values[START]};
     if (__builtin_sub_overflow(values[END], values[START], &record.duration_ns))
         record.duration_ns = INT64_MAX;
-    record.lane.gpu = strtol(agent + strcspn(agent, "0123456789"), NULL, 10);
-    record.lane.stream = values[STREAM] > 0 ? values[STREAM] : sf_max(values[QUEUE], 0);
+    record.stream.gpu = strtol(agent + strcspn(agent, "0123456789"), NULL, 10);
+    record.stream.number = values[STREAM] > 0 ? values[STREAM] : sf_max(values[QUEUE], 0);
     // AMD's vector registers are not counted as a device file counts NVIDIA's.
     record.geometry = (sf_geometry){.registers = SF_UNKNOWN, sf_max(values[LDS], values[OLD_LDS])};
     return sf_volume("grid", &values[GRID], &record.geometry.blocks, error) &&

@@ -66,7 +66,7 @@ static bool read_volume(const char *details, const char *what, const char *label
 
 static bool add_stage(const xla *x, const sf_chrome_event *event, int64_t gpu, sf_error *error) {
     const char *details = x->details.text;
-    sf_record record = {x->kind, .lane = {.gpu = gpu, .stream = event->tid},
+    sf_record record = {x->kind, .stream = {.gpu = gpu, .number = event->tid},
                         .bytes = detail(details, x->kind == SF_COPY ? "size:" : "num_bytes:")};
     sf_geometry *geometry = &record.geometry;
     geometry->registers = detail(details, "regs:");

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const sf_trace_lane *lane_of(const sf_timeline *timeline, size_t activity) {
-    return sf_lane_at(timeline, sf_shape_at(timeline, activity)->lane);
+static const sf_trace_stream *stream_of(const sf_timeline *timeline, size_t activity) {
+    return sf_stream_at(timeline, sf_shape_at(timeline, activity)->stream);
 }
 
 static bool is_kernel(const sf_timeline *timeline, size_t activity) {
@@ -26,12 +26,12 @@ static bool no_kernels(const sf_timeline *timeline, sf_error *error) {
 }
 
 // A negative number stands for any.
-static bool has_lane(const sf_timeline *timeline, sf_trace_lane wanted) {
-    for (uint32_t i = 0; i < timeline->lanes.count; i++) {
-        const sf_trace_lane *lane = sf_lane_at(timeline, i);
-        if ((wanted.process < 0 || lane->process == wanted.process) &&
-            (wanted.gpu < 0 || lane->gpu == wanted.gpu) &&
-            (wanted.stream < 0 || lane->stream == wanted.stream))
+static bool has_stream(const sf_timeline *timeline, sf_trace_stream wanted) {
+    for (uint32_t i = 0; i < timeline->streams.count; i++) {
+        const sf_trace_stream *stream = sf_stream_at(timeline, i);
+        if ((wanted.process < 0 || stream->process == wanted.process) &&
+            (wanted.gpu < 0 || stream->gpu == wanted.gpu) &&
+            (wanted.number < 0 || stream->number == wanted.number))
             return true;
     }
     return false;
@@ -42,26 +42,26 @@ static bool no_such(const char *what, int64_t number, sf_error *error) {
                         number);
 }
 
-static bool check_lanes(const sf_timeline *timeline, const sf_keys *keys, sf_error *error) {
-    if (!has_lane(timeline, (sf_trace_lane){keys->process, -1, -1}))
+static bool check_streams(const sf_timeline *timeline, const sf_keys *keys, sf_error *error) {
+    if (!has_stream(timeline, (sf_trace_stream){keys->process, -1, -1}))
         return no_such("process", keys->process, error);
-    if (!has_lane(timeline, (sf_trace_lane){-1, keys->gpu, -1}))
+    if (!has_stream(timeline, (sf_trace_stream){-1, keys->gpu, -1}))
         return no_such("gpu", keys->gpu, error);
     int64_t stream;
     for (const char *list = keys->streams; sf_next_stream(&list, &stream);)
-        if (!has_lane(timeline, (sf_trace_lane){-1, -1, stream}))
+        if (!has_stream(timeline, (sf_trace_stream){-1, -1, stream}))
             return no_such("stream", stream, error);
     return true;
 }
 
-static void keep_lanes_and_window(sf_split *split, const sf_keys *keys) {
+static void keep_streams_and_window(sf_split *split, const sf_keys *keys) {
     const sf_timeline *timeline = split->timeline;
     for (size_t i = 0; i < timeline->activity_count; i++) {
-        const sf_trace_lane *lane = lane_of(timeline, i);
+        const sf_trace_stream *stream = stream_of(timeline, i);
         int64_t ns = sf_activity_at(timeline, i)->start_ns - sf_activity_at(timeline, 0)->start_ns;
-        *sf_part_at(split, i) = (keys->gpu < 0 || lane->gpu == keys->gpu) &&
-                                (keys->process < 0 || lane->process == keys->process) &&
-                                sf_keys_take_stream(keys, lane->stream) &&
+        *sf_part_at(split, i) = (keys->gpu < 0 || stream->gpu == keys->gpu) &&
+                                (keys->process < 0 || stream->process == keys->process) &&
+                                sf_keys_take_stream(keys, stream->number) &&
                                 ns >= keys->window.from_ns && ns < keys->window.until_ns;
     }
 }
@@ -120,12 +120,12 @@ static bool split_by_name(sf_split *split, const char *pattern, sf_error *error)
     return no_such_range(timeline, pattern, error);
 }
 
-typedef struct lane_load {
+typedef struct stream_load {
     int64_t process, gpu, ns;
-} lane_load;
+} stream_load;
 
 static int by_gpu(const void *left, const void *right) {
-    const lane_load *a = left, *b = right;
+    const stream_load *a = left, *b = right;
     if (a->gpu != b->gpu) return a->gpu < b->gpu ? -1 : 1;
     return (a->process > b->process) - (a->process < b->process);
 }
@@ -134,16 +134,16 @@ static int by_gpu(const void *left, const void *right) {
 static bool keep_busiest_gpu(sf_choice *choice, sf_error *error) {
     const sf_timeline *timeline = choice->split.timeline;
     const sf_split *split = &choice->split;
-    lane_load *loads = calloc(timeline->lanes.count, sizeof *loads), most = {0};
+    stream_load *loads = calloc(timeline->streams.count, sizeof *loads), most = {0};
     if (!loads) return sf_no_memory(error);
     for (size_t i = 0; i < timeline->activity_count; i++) {
         if (!*sf_part_at(split, i) || !is_kernel(timeline, i)) continue;
-        lane_load *load = &loads[sf_shape_at(timeline, i)->lane];
-        *load = (lane_load){lane_of(timeline, i)->process, lane_of(timeline, i)->gpu,
-                            load->ns + sf_activity_at(timeline, i)->duration_ns + 1};
+        stream_load *load = &loads[sf_shape_at(timeline, i)->stream];
+        *load = (stream_load){stream_of(timeline, i)->process, stream_of(timeline, i)->gpu,
+                              load->ns + sf_activity_at(timeline, i)->duration_ns + 1};
     }
-    qsort(loads, timeline->lanes.count, sizeof *loads, by_gpu);
-    for (uint32_t i = 0; i < timeline->lanes.count; i++) {
+    qsort(loads, timeline->streams.count, sizeof *loads, by_gpu);
+    for (uint32_t i = 0; i < timeline->streams.count; i++) {
         if (i > 0 && by_gpu(&loads[i], &loads[i - 1]) == 0) loads[i].ns += loads[i - 1].ns;
         if (loads[i].ns > most.ns) most = loads[i];
     }
@@ -151,8 +151,8 @@ static bool keep_busiest_gpu(sf_choice *choice, sf_error *error) {
     choice->process = most.process;
     choice->gpu = most.gpu;
     for (size_t i = 0; i < timeline->activity_count; i++) {
-        const sf_trace_lane *lane = lane_of(timeline, i);
-        if (!*sf_part_at(split, i) || (lane->process == most.process && lane->gpu == most.gpu))
+        const sf_trace_stream *stream = stream_of(timeline, i);
+        if (!*sf_part_at(split, i) || (stream->process == most.process && stream->gpu == most.gpu))
             continue;
         *sf_part_at(split, i) = 0;
         choice->elsewhere++;
@@ -178,7 +178,7 @@ static void drop_migrations(sf_choice *choice) {
 }
 
 static bool narrow(sf_choice *choice, const sf_keys *keys, sf_error *error) {
-    keep_lanes_and_window(&choice->split, keys);
+    keep_streams_and_window(&choice->split, keys);
     char step[64];
     snprintf(step, sizeof step, SF_PROFILER_STEP "%" PRId64, keys->profiler_step);
     if ((keys->profiler_step >= 0 && !split_by_name(&choice->split, step, error)) ||
@@ -223,7 +223,7 @@ bool sf_choose(const sf_timeline *timeline, const sf_keys *keys, sf_choice *choi
                sf_error *error) {
     *choice = (sf_choice){.split = {timeline}};
     if (timeline->activity_count == 0) return no_kernels(timeline, error);
-    if (!check_lanes(timeline, keys, error) ||
+    if (!check_streams(timeline, keys, error) ||
         !sf_spool_reserve(&choice->split.parts, timeline->activity_count * sizeof(uint32_t),
                           error) ||
         !narrow(choice, keys, error) || !pick_iteration(choice, keys, error))

@@ -54,8 +54,8 @@ static void count_gap(const sf_activity *activity, losses *lost) {
 static bool put_stages(const sf_choice *choice, const sf_job_sink *sink, losses *lost,
                        sf_error *error) {
     const sf_timeline *timeline = choice->split.timeline;
-    bool *lane_seen = calloc(timeline->lanes.count, sizeof *lane_seen);
-    if (!lane_seen) return sf_no_memory(error);
+    bool *stream_seen = calloc(timeline->streams.count, sizeof *stream_seen);
+    if (!stream_seen) return sf_no_memory(error);
     sf_job_origin origin = {sf_timeline_gpu_name(timeline, choice->gpu),
                             (int64_t)choice->without_grid};
     bool ok = sink->begin(sink->context, origin, error);
@@ -63,13 +63,13 @@ static bool put_stages(const sf_choice *choice, const sf_job_sink *sink, losses 
         if (!sf_choice_takes(choice, i)) continue;
         const sf_activity *activity = sf_activity_at(timeline, i);
         count_gap(activity, lost);
-        bool *seen = &lane_seen[sf_shape_of(timeline, activity)->lane];
+        bool *seen = &stream_seen[sf_shape_of(timeline, activity)->stream];
         lost->streams += !*seen;
         *seen = true;
         sf_stage stage = stage_of(timeline, activity, lost);
         ok = sink->put(sink->context, &stage, error);
     }
-    free(lane_seen);
+    free(stream_seen);
     return ok;
 }
 

@@ -10,8 +10,8 @@ typedef struct range_index {
     sf_spool parts;  // uint32_t: of each range; 0 until it has a stage
     size_t count;
     bool on_gpu;
-    const sf_launch_event **latest; // by lane
-    bool *is_launched;              // by lane: whether any of its stages has a launch
+    const sf_launch_event **latest; // by stream
+    bool *is_launched;              // by stream: whether any of its stages has a launch
 } range_index;
 
 static int compare(int64_t a, int64_t b) {
@@ -101,19 +101,19 @@ static size_t range_at(const range_index *index, sf_range moment) {
 // Call it on each activity in order.
 static size_t range_of(range_index *index, const sf_activity *activity, bool *guessed) {
     const sf_timeline *timeline = index->timeline;
-    uint32_t lane = sf_shape_of(timeline, activity)->lane;
-    const sf_trace_lane *place = sf_lane_at(timeline, lane);
+    uint32_t stream = sf_shape_of(timeline, activity)->stream;
+    const sf_trace_stream *place = sf_stream_at(timeline, stream);
     sf_range moment = {activity->start_ns, .process = place->process, .thread = place->gpu};
     *guessed = false;
     if (index->on_gpu) return range_at(index, moment);
 
     const sf_launch_event *launch = sf_launch_of(timeline, activity);
     *guessed = !launch;
-    if (!index->is_launched[lane]) return range_at(index, moment);
+    if (!index->is_launched[stream]) return range_at(index, moment);
     // A stage with no launch goes with the one before it on its stream. With none before, it was
     // launched before the recording began.
-    if (launch) index->latest[lane] = launch;
-    if (!(launch = index->latest[lane])) return 0;
+    if (launch) index->latest[stream] = launch;
+    if (!(launch = index->latest[stream])) return 0;
     moment.start_ns = launch->time_ns;
     moment.thread = sf_caller_of(timeline, launch)->thread;
     return range_at(index, moment);
@@ -132,7 +132,8 @@ static bool has_evidence(range_index *index, const sf_split *split, sf_evidence 
         tail = range ? 0 : tail + (sf_shape_at(timeline, i)->kind == SF_KERNEL);
         if (inside >= needed.least_stages && !needed.reach_the_end) break;
     }
-    for (uint32_t lane = 0; lane < timeline->lanes.count; lane++) index->latest[lane] = NULL;
+    for (uint32_t stream = 0; stream < timeline->streams.count; stream++)
+        index->latest[stream] = NULL;
     return inside >= needed.least_stages &&
            (!needed.reach_the_end || tail <= last_gap || tail >= inside / index->count);
 }
@@ -179,14 +180,14 @@ static bool count_missing(const range_index *index, sf_split *split, sf_error *e
 bool sf_split_by_ranges(sf_split *split, sf_label_test wanted, sf_evidence needed,
                         sf_error *error) {
     const sf_timeline *timeline = split->timeline;
-    range_index index = {timeline, .latest = calloc(timeline->lanes.count, sizeof *index.latest),
-                         .is_launched = calloc(timeline->lanes.count, sizeof *index.is_launched)};
+    range_index index = {timeline, .latest = calloc(timeline->streams.count, sizeof *index.latest),
+                         .is_launched = calloc(timeline->streams.count, sizeof *index.is_launched)};
     bool ok = ((index.latest && index.is_launched) || sf_no_memory(error)) &&
               gather_ranges(&index, wanted, error);
     split->count = 0;
     for (size_t i = 0; ok && index.count > 0 && i < timeline->activity_count; i++) {
         const sf_activity *activity = sf_activity_at(timeline, i);
-        bool *is_launched = &index.is_launched[sf_shape_of(timeline, activity)->lane];
+        bool *is_launched = &index.is_launched[sf_shape_of(timeline, activity)->stream];
         *is_launched = *is_launched || sf_launch_of(timeline, activity);
     }
     if (ok && index.count > 0 && has_evidence(&index, split, needed)) {

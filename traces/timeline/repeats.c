@@ -15,7 +15,7 @@ enum {
 // The busiest stream's stages.
 typedef struct sequence {
     const sf_timeline *timeline;
-    uint32_t lane;
+    uint32_t stream;
     sf_activity *items; // copied, since the search reads them at random
     uint32_t *symbols;
     size_t count;
@@ -40,18 +40,18 @@ static uint32_t symbol(const sequence *s, size_t i) {
 }
 
 static bool is_in(const sequence *s, const sf_split *split, size_t activity) {
-    return *sf_part_at(split, activity) && sf_shape_at(s->timeline, activity)->lane == s->lane;
+    return *sf_part_at(split, activity) && sf_shape_at(s->timeline, activity)->stream == s->stream;
 }
 
 static bool gather(const sf_split *split, sequence *s, sf_error *error) {
     const sf_timeline *timeline = s->timeline;
-    size_t *counts = calloc(timeline->lanes.count, sizeof *counts);
+    size_t *counts = calloc(timeline->streams.count, sizeof *counts);
     if (!counts) return sf_no_memory(error);
     for (size_t i = 0; i < timeline->activity_count; i++) {
-        uint32_t lane = sf_shape_at(timeline, i)->lane;
-        if (*sf_part_at(split, i) && ++counts[lane] > counts[s->lane]) s->lane = lane;
+        uint32_t stream = sf_shape_at(timeline, i)->stream;
+        if (*sf_part_at(split, i) && ++counts[stream] > counts[s->stream]) s->stream = stream;
     }
-    s->count = counts[s->lane] < MOST_SEARCHED ? counts[s->lane] : MOST_SEARCHED;
+    s->count = counts[s->stream] < MOST_SEARCHED ? counts[s->stream] : MOST_SEARCHED;
     free(counts);
     s->items = calloc(s->count + 1, sizeof *s->items);
     s->symbols = calloc(s->count + 1, sizeof *s->symbols);
@@ -188,8 +188,8 @@ static void find_repeat(const sequence *s, sf_repeat *repeat, sequence *pattern)
     bool is_doubtful = !is_convincing(s, r, has_pause);
     if (is_doubtful && (repeat->period > 0 || 2 * (r.end - r.start) < s->count)) return;
     *repeat = (sf_repeat){r.period, (r.end - start) / r.period, is_doubtful};
-    *pattern = (sequence){s->timeline,        s->lane,  s->items + start,
-                          s->symbols + start, r.period, s->by_name};
+    *pattern = (sequence){s->timeline,        s->stream, s->items + start,
+                          s->symbols + start, r.period,  s->by_name};
 }
 
 bool sf_split_by_repeats(sf_split *split, bool forced, sf_repeat *repeat, sf_error *error) {

@@ -107,7 +107,8 @@ bool sf_timeline_add(sf_timeline *timeline, const sf_record *record, sf_error *e
         !check_times(timeline, &activity, error) || !check_geometry(&shape.geometry, error) ||
         !check_size("bytes", shape.bytes, SF_MOST_BYTES, error) ||
         !add_name(&timeline->names, record->name, &shape.name, error) ||
-        !sf_id_pool_add(&timeline->lanes, &record->lane, sizeof record->lane, &shape.lane, error) ||
+        !sf_id_pool_add(&timeline->streams, &record->stream, sizeof record->stream, &shape.stream,
+                        error) ||
         !sf_id_pool_add_recent(&timeline->shapes, &shape, sizeof shape, &activity.shape, error) ||
         !sf_spool_append(&timeline->activities, &timeline->activity_count, &activity,
                          sizeof activity, error))
@@ -190,7 +191,7 @@ sf_launch_event *sf_launch_of(const sf_timeline *timeline, const sf_activity *ac
         else
             high = middle;
     }
-    int64_t process = sf_lane_at(timeline, sf_shape_of(timeline, activity)->lane)->process;
+    int64_t process = sf_stream_at(timeline, sf_shape_of(timeline, activity)->stream)->process;
     sf_launch_event *before =
         walk_launches(timeline, after - 1, -1, activity->correlation, process);
     return before ? before : walk_launches(timeline, after, 1, activity->correlation, process);
@@ -203,7 +204,7 @@ void sf_timeline_free(sf_timeline *timeline) {
     free(timeline->gpus);
     sf_id_pool_free(&timeline->names);
     sf_id_pool_free(&timeline->labels);
-    sf_id_pool_free(&timeline->lanes);
+    sf_id_pool_free(&timeline->streams);
     sf_id_pool_free(&timeline->shapes);
     sf_id_pool_free(&timeline->callers);
     *timeline = (sf_timeline){0};

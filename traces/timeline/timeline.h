@@ -24,9 +24,9 @@ enum {
     "ProfilerActivity.CUDA]), or with `nsys profile --trace=cuda --cuda-graph-trace=node`"
 
 // One stream of one process on one GPU.
-typedef struct sf_trace_lane {
-    int64_t process, gpu, stream;
-} sf_trace_lane;
+typedef struct sf_trace_stream {
+    int64_t process, gpu, number;
+} sf_trace_stream;
 
 // A kernel's launch configuration. Any member may be SF_UNKNOWN.
 typedef struct sf_geometry {
@@ -35,7 +35,7 @@ typedef struct sf_geometry {
 
 // What the repeats of a stage have in common.
 typedef struct sf_shape {
-    uint32_t name, lane;
+    uint32_t name, stream;
     sf_stage_kind kind;
     sf_copy_direction direction;
     sf_geometry geometry;
@@ -92,7 +92,7 @@ typedef struct sf_timeline {
     sf_spool ranges;
     sf_gpu_name *gpus;
     size_t activity_count, launch_count, range_count, gpu_count, gpu_capacity;
-    sf_id_pool lanes;
+    sf_id_pool streams;
     // Any of these may differ at each record, so they know only recent values.
     sf_id_pool names, labels, shapes, callers; // `labels` are the names of ranges and GPUs
     int64_t total_ns;                          // of every stage
@@ -106,7 +106,7 @@ typedef struct sf_record {
     sf_stage_kind kind;
     const char *name;
     int64_t start_ns, duration_ns, correlation;
-    sf_trace_lane lane;
+    sf_trace_stream stream;
     sf_geometry geometry;
     sf_copy_direction direction;
     int64_t bytes;
@@ -176,8 +176,8 @@ static inline const sf_shape *sf_shape_at(const sf_timeline *timeline, size_t in
     return sf_shape_of(timeline, sf_activity_at(timeline, index));
 }
 
-static inline const sf_trace_lane *sf_lane_at(const sf_timeline *timeline, uint32_t lane) {
-    return sf_id_pool_at(&timeline->lanes, lane);
+static inline const sf_trace_stream *sf_stream_at(const sf_timeline *timeline, uint32_t stream) {
+    return sf_id_pool_at(&timeline->streams, stream);
 }
 
 static inline const sf_caller *sf_caller_of(const sf_timeline *timeline,

@@ -80,22 +80,22 @@ bool sf_check_durations(const sf_timeline *timeline, const sf_warnings *warnings
     suspects kernels = {"kernels that outlast their successors on one stream", unless},
              transfers = {"copies and memsets that outlast their successors on one stream", unless},
              slow = {"copies and memsets that move under 100 MB/s", "unless the GPU stalled"};
-    const sf_activity **last = calloc(timeline->lanes.count + 1, sizeof *last);
+    const sf_activity **last = calloc(timeline->streams.count + 1, sizeof *last);
     if (!last) return sf_no_memory(error);
     for (size_t i = 0; i < timeline->activity_count; i++) {
         const sf_activity *next = sf_activity_at(timeline, i);
         const sf_shape *shape = sf_shape_of(timeline, next);
         if (sf_is_migration(timeline, shape)) continue;
-        const sf_activity *before = last[shape->lane];
-        last[shape->lane] = next;
+        const sf_activity *before = last[shape->stream];
+        last[shape->stream] = next;
         if (before && outlasts(before, next))
             suspect(sf_shape_of(timeline, before)->kind == SF_KERNEL ? &kernels : &transfers,
                     before);
         else if (before && crawls(timeline, before))
             suspect(&slow, before);
     }
-    for (uint32_t lane = 0; lane < timeline->lanes.count; lane++)
-        if (last[lane] && crawls(timeline, last[lane])) suspect(&slow, last[lane]);
+    for (uint32_t stream = 0; stream < timeline->streams.count; stream++)
+        if (last[stream] && crawls(timeline, last[stream])) suspect(&slow, last[stream]);
     free(last);
     report(timeline, &kernels, warnings);
     report(timeline, &transfers, warnings);
