@@ -1,28 +1,23 @@
 #include "workloads/profiles.h"
 
 #include "base/array.h"
-#include "base/shipped.h"
 #include "base/units.h"
 #include "database/recorded.h"
 #include "workloads/batching.h"
 #include "workloads/keys.h"
+#include "workloads/shipped_batches.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-// A shipped model has NAME.csv for a job on its own, and may have NAME-SIZE.csv.gz for batches.
-#define SIZED_SUFFIX ".csv.gz"
-
 static char *find_sized_profile(const sf_section *section, const sf_entry *entry,
                                 const sf_model *model, int32_t index, sf_error *error) {
     bool shipped;
     char *path = sf_entry_find_file(section, entry, "profiles", &shipped, error);
     if (!path || !shipped || !model->batch_sizes) return path;
-    char suffix[32];
-    snprintf(suffix, sizeof suffix, "-%d" SIZED_SUFFIX, model->batch_sizes[index]);
-    char *sized = sf_shipped_named("profiles", entry->value, suffix, &(sf_error){0});
+    char *sized = sf_shipped_batch_profile(entry->value, model->batch_sizes[index]);
     if (sized) free(path);
     return sized ? sized : path;
 }
@@ -31,21 +26,6 @@ static bool refuse_step(const sf_section *section, const char *name, sf_error *e
     return sf_refuse(section, sf_section_find(section, "steps"), error,
                      "step \"%.200s\" has no profile; add `" SF_PROFILE_PREFIX "%.200s = FILE`",
                      name, name);
-}
-
-bool sf_shipped_batch_sizes(const char *name, sf_settings *sizes, sf_error *error) {
-    glob_t paths;
-    if (!sf_shipped_list("profiles", SIZED_SUFFIX, &paths, error)) return false;
-    bool ok = true;
-    for (size_t i = 0; ok && i < paths.gl_pathc; i++) {
-        char *file = strrchr(paths.gl_pathv[i], '/') + 1, *dash = strrchr(file, '-');
-        if (!dash) continue;
-        *dash++ = '\0';
-        dash[strcspn(dash, ".")] = '\0';
-        if (strcmp(file, name) == 0) ok = sf_settings_put(sizes, dash, "", error);
-    }
-    globfree(&paths);
-    return ok;
 }
 
 static bool list_recorded_sizes(const char *path, const sf_section *section, sf_settings *sizes,
