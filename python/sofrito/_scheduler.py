@@ -291,9 +291,6 @@ class Scheduler:
         if not captured:
             raise Error(f'model "{wanted.name}": use add, not add_profile, for a module')
         captured.rebatch(wanted.batch_sizes)
-        if wanted.batch_sizes:
-            return captured.replicas(wanted.replicas, wanted.profile)
-        captured.rebatch(wanted.batch_sizes)
         if wanted.batch_sizes or len(wanted.profiles) == len(captured.profiles) == 1:
             return captured.replicas(wanted.replicas, wanted.profile)
         profile = wanted.profiles[wanted.profile]
