@@ -20,14 +20,13 @@ from pathlib import Path
 from recordings import Recording, read_recordings
 from timing import SOFRITO
 
-# The constants in testbed/objectives/allowance.c were set on these mixes. The others check them.
+# The constants in testbed/objectives/allowance.c were set on the folder's runs of these mixes.
 FITTED = {"light", "text"}
 TARGET = 0.9
 
 
 @dataclass
 class Score:
-    mix: str
     in_range: bool
     in_allowance: bool
     allowance: float
@@ -50,7 +49,7 @@ def score(recording: Recording, device: str, database: Path) -> list[Score]:
     for truth, verdict in zip(truths, json.loads(done.stdout)["objectives"], strict=True):
         error, allowance = verdict["value_us"] / truth - 1, verdict["simulator_error"]
         in_range = verdict["low_us"] <= truth <= (verdict["high_us"] or truth)
-        scores.append(Score(recording.mix, in_range, abs(error) <= allowance, allowance))
+        scores.append(Score(in_range, abs(error) <= allowance, allowance))
         line += f"{error:+8.1%}{allowance:10.0%} {'' if in_range else 'outside':7}"
     print(line.rstrip(), flush=True)
     return scores
@@ -74,8 +73,9 @@ def main() -> int:
     given = parser.parse_args()
     print(f"{'run':<34}{'mean':>8}{'allowed':>10}{'p99':>16}{'allowed':>10}")
     with tempfile.TemporaryDirectory() as folder:
+        database = given.db or Path(folder, "runs.db")
         runs = [
-            score(recording, given.device, given.db or Path(folder, "runs.db"))
+            (path.is_dir() and recording.mix in FITTED, score(recording, given.device, database))
             for path in given.recordings
             for recording in read_recordings(path.resolve(), Path(folder))
             if not given.mix or recording.mix in given.mix
@@ -87,7 +87,7 @@ def main() -> int:
     met = []
     for part, fitted in ("fitted", True), ("held out", False):
         for i, statistic in enumerate(["mean", "p99"]):
-            chosen = [run[i] for run in runs if (run[i].mix in FITTED) == fitted]
+            chosen = [scores[i] for is_fitted, scores in runs if is_fitted == fitted]
             met += [summarise(f"{part}, {statistic}", chosen)] if chosen else []
     return 0 if all(met) else 1
 
