@@ -21,8 +21,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
         state->child_inputs[0] = state->child_inputs[1] = state->child_inputs[2] = options;
         break;
     case ARGP_KEY_END:
-        if (options->grid.objectives.count == 0)
-            argp_error(state, "give an objective: --slo 'p99<5ms'");
+        if (options->objectives.count == 0) argp_error(state, "give an objective: --slo 'p99<5ms'");
         if (options->grid.seeds < 2) argp_error(state, "an interval needs --seeds 2 or more");
         break;
     default: return ARGP_ERR_UNKNOWN;
@@ -165,7 +164,7 @@ int sf_cli_capacity(int argc, char **argv) {
     sf_capacity_plan plan = {0};
     char *experiment = NULL;
     if (sf_grid_load(&options.grid, &grid, &sf_console_warnings, &error) &&
-        sf_capacity_prepare(&plan, &grid, &options.grid.objectives, &sf_console_warnings, &error))
+        sf_capacity_prepare(&plan, &grid, &options.objectives, &sf_console_warnings, &error))
         experiment = sf_begin_asking(options.database, options.experiment, plan.objectives,
                                      plan.identity, &error);
     int status = experiment ? search(&options, &grid, &plan, experiment) : sf_cli_fail(&error);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ANSWERS = 3 };
+enum { MOST_ANSWERS = 4 };
 
 typedef struct opening {
     sf_page_answer answers[MOST_ANSWERS];
@@ -29,6 +29,15 @@ static bool end_answer(opening *page, sf_capture *text, sf_page_answer answer, s
     page->texts[page->count] = text->text;
     page->answers[page->count++] = answer;
     return ok;
+}
+
+static bool add_plan(opening *page, const sf_stored_plan *plan, sf_error *error) {
+    sf_capture text;
+    if (!sf_capture_begin(&text, error)) return false;
+    fputs(plan->findings, text.file);
+    // The file's opening comment repeats the findings.
+    const char *keys = plan->workload_text ? strstr(plan->workload_text, "\n[workload]") : NULL;
+    return end_answer(page, &text, (sf_page_answer){.listing = keys ? keys + 1 : NULL}, error);
 }
 
 static bool add_capacities(opening *page, const sf_judged_runs *all, const sf_answers *stored,
@@ -122,6 +131,7 @@ static bool add_answers(opening *page, sf_judged_runs *all, const sf_answers *st
     if (!searched && !paired) choose_baseline(&all->runs);
     sf_groups groups;
     bool ok = sf_groups_make(all->runs.items, all->runs.count, &groups, error) &&
+              (!stored->plan.findings || add_plan(page, &stored->plan, error)) &&
               (!searched || add_capacities(page, all, stored, error)) &&
               (!judged || add_verdict(page, all, &groups, error)) &&
               ((page->count > 0 && !paired) || add_best(page, &groups, error));

@@ -38,8 +38,8 @@ static bool run_on_runtime(const sf_run_options *options, sf_setup *setup, sf_ru
     if (!sf_runtime_load(runtime, setup, error) || !sf_forecast_add(&forecast, setup, 1, error))
         return false;
     sf_forecast_warn(&forecast, setup->request, &sf_console_warnings);
-    char *experiment = sf_begin_asking(options->database, options->experiment,
-                                       &options->grid.objectives, 0, error);
+    char *experiment =
+        sf_begin_asking(options->database, options->experiment, &options->objectives, 0, error);
     if (!experiment) return false;
     sf_run run;
     bool ok =
@@ -60,7 +60,7 @@ static bool run(sf_run_options *options, int64_t *id, sf_error *error) {
     sf_setup setup = {0};
     bool ok = sf_run_request_settle(&options->grid.run, &inputs, error) &&
               sf_setup_load(&options->grid.run, &inputs, &setup, &sf_cli_warnings, error) &&
-              sf_objectives_check(&options->grid.objectives, &setup.workload, error);
+              sf_objectives_check(&options->objectives, &setup.workload, error);
     sf_runtime *runtime = ok ? sf_runtime_open(&setup, &sf_cli_warnings, error) : NULL;
     ok = runtime;
     if (runtime) {
@@ -102,7 +102,7 @@ static int print_run(const sf_run_options *options, int64_t id) {
     sf_database *database = sf_database_open(options->database, SF_DATABASE_READ, &error);
     if (!database) return sf_cli_fail(&error);
     sf_summary summary;
-    sf_verdicts verdicts = {&options->grid.objectives, &summary};
+    sf_verdicts verdicts = {&options->objectives, &summary};
     bool ok = sf_summarize(database, id, &summary, &error) &&
               sf_verdicts_reach(&verdicts, database, &error) &&
               (options->json ? print_json(&verdicts, &error)

@@ -222,12 +222,17 @@ static const struct argp_option grid_flags[] = {
 
 const struct argp sf_grid_argp = {grid_flags, parse_grid_option};
 
+static bool suits_objectives(const void *objectives, const sf_workload *workload, sf_error *error) {
+    return sf_objectives_check(objectives, workload, error);
+}
+
 static error_t parse_objective(int key, char *text, struct argp_state *state) {
     sf_run_options *options = state->input;
     sf_error error;
     if (key != SLO) return ARGP_ERR_UNKNOWN;
-    sf_cli_require(sf_objectives_add(&options->grid.objectives, text, &error), state, "--slo",
-                   &error);
+    options->grid.check = suits_objectives;
+    options->grid.check_context = &options->objectives;
+    sf_cli_require(sf_objectives_add(&options->objectives, text, &error), state, "--slo", &error);
     return 0;
 }
 
@@ -241,7 +246,7 @@ static const struct argp_option objective_flags[] = {
 const struct argp sf_objectives_argp = {objective_flags, parse_objective};
 
 void sf_run_options_free(sf_run_options *options) {
-    sf_objectives_free(&options->grid.objectives);
+    sf_objectives_free(&options->objectives);
     sf_run_request_free(&options->grid.run);
     sf_settings_free(&options->grid.vary);
     free(options->policies);

@@ -3,6 +3,7 @@
 #ifndef SF_CLI_RUN_OPTIONS_H
 #define SF_CLI_RUN_OPTIONS_H
 
+#include "testbed/objectives/objective.h"
 #include "testbed/sweep/grid.h"
 
 #include <argp.h>
@@ -13,6 +14,7 @@ enum { SF_CLI_OWN_KEYS = 0x1000 };
 // Start from sf_run_options_begin.
 typedef struct sf_run_options {
     sf_grid_request grid; // `grid.run` is the whole of a single run's request
+    sf_objectives objectives;
     const char *database, *experiment;
     bool json;
     int32_t workers; // 0 is one for each core
@@ -35,7 +37,7 @@ extern const struct argp sf_run_argp;
 // --vary, --seeds and --workers. With it, --policy repeats.
 extern const struct argp sf_grid_argp;
 
-// --slo, which fills `grid.objectives`.
+// --slo, which fills `objectives`.
 extern const struct argp sf_objectives_argp;
 
 // Ends the program with this message and a hint, as argp does on bad usage, unless `ok`.

@@ -43,7 +43,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
     case ARGP_KEY_END:
         if (options->slurm && options->shard.count > 1)
             argp_error(state, "--slurm makes the shards; --slurm '--array=1-8' makes eight");
-        if (options->slurm && options->run.grid.objectives.count > 0)
+        if (options->slurm && options->run.objectives.count > 0)
             argp_error(state,
                        "--slurm gives no verdicts. Submit the sweep without --slo; after the "
                        "merge, `sofrito report --slo` judges its runs");
@@ -194,7 +194,7 @@ int sf_cli_sweep(int argc, char **argv) {
         sf_grid_load(&options.run.grid, &grid, &sf_console_warnings, &error)) {
         sf_forecast_warn(&grid.forecast, &options.run.grid.run, &sf_console_warnings);
         experiment = sf_begin_asking(options.run.database, options.run.experiment,
-                                     &options.run.grid.objectives, grid.identity, &error);
+                                     &options.run.objectives, grid.identity, &error);
     }
     int status = !experiment     ? sf_cli_fail(&error)
                  : options.slurm ? run_on_slurm(&options, &grid, experiment)

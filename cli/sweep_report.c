@@ -5,7 +5,7 @@
 
 int sf_sweep_report(const sf_run_options *options, const sf_run_ids *runs) {
     sf_error error;
-    sf_judged_runs all = {&options->grid.objectives};
+    sf_judged_runs all = {&options->objectives};
     sf_database *database = sf_database_open(options->database, SF_DATABASE_READ, &error);
     bool ok = database && sf_summaries_add(&all.runs, database, runs->items, runs->count, &error) &&
               sf_judge_runs(&all, database, &error) &&

@@ -49,7 +49,8 @@ bool sf_answers_write(sf_database *database, const char *experiment, const sf_an
     const sf_value *name = SF_VALUES(SF_TEXT(experiment));
     bool ok =
         sf_sql_run(database, "DELETE FROM objective_rows WHERE experiment = ?1", name, error) &&
-        sf_sql_run(database, "DELETE FROM capacity_rows WHERE experiment = ?1", name, error);
+        sf_sql_run(database, "DELETE FROM capacity_rows WHERE experiment = ?1", name, error) &&
+        sf_sql_run(database, "DELETE FROM plan_rows WHERE experiment = ?1", name, error);
     for (size_t i = 0; ok && i < answers->objective_count; i++)
         ok = sf_sql_insert(
             database, "objective_rows(experiment, position, objective)",
@@ -57,6 +58,40 @@ bool sf_answers_write(sf_database *database, const char *experiment, const sf_an
     for (size_t i = 0; ok && i < answers->capacity_count; i++)
         ok = insert_capacity(database, experiment, i, &answers->capacities[i], error);
     return sf_sql_end(database, ok, error);
+}
+
+bool sf_plan_write(sf_database *database, const char *experiment, const sf_stored_plan *plan,
+                   sf_error *error) {
+    return sf_sql_begin(database, error) &&
+           sf_sql_end(
+               database,
+               sf_sql_run(database, "REPLACE INTO plan_rows VALUES(?1, nullif(?2, 0), ?3, ?4, ?5)",
+                          SF_VALUES(SF_TEXT(experiment), SF_INT(plan->gpus), SF_TEXT(plan->policy),
+                                    SF_TEXT(plan->findings), SF_TEXT(plan->workload_text)),
+                          error),
+               error);
+}
+
+static bool read_plan(sf_database *database, const sf_value *name, sf_stored_plan *plan,
+                      sf_error *error) {
+    sf_query query = sf_query_open(
+        database,
+        "SELECT gpus, policy, findings, workload_text FROM plan_rows WHERE experiment = ?1", name,
+        error);
+    char **texts[] = {&plan->policy, &plan->findings, &plan->workload_text};
+    if (sf_query_next(&query)) {
+        plan->gpus = sf_query_integer(&query, 0);
+        for (int i = 0; query.ok && i < (int)SF_COUNT(texts); i++)
+            query.ok = sf_query_is_null(&query, i + 1) ||
+                       (*texts[i] = strdup(sf_query_text(&query, i + 1))) || sf_no_memory(error);
+    }
+    return sf_query_close(&query);
+}
+
+void sf_stored_plan_free(sf_stored_plan *plan) {
+    free(plan->policy);
+    free(plan->findings);
+    free(plan->workload_text);
 }
 
 static double real_of(const sf_query *query, int column) {
@@ -84,7 +119,7 @@ bool sf_answers_read(sf_database *database, const char *experiment, sf_answers *
         name, error);
     while (sf_query_next(&query))
         query.ok = sf_answers_add_objective(answers, sf_query_text(&query, 0), error);
-    if (!sf_query_close(&query)) return false;
+    if (!sf_query_close(&query) || !read_plan(database, name, &answers->plan, error)) return false;
     query = sf_query_open(database,
                           "SELECT backend, policy, varied, rate, low, high, limited_by"
                           " FROM capacity_rows WHERE experiment = ?1 ORDER BY position",
@@ -103,6 +138,7 @@ void sf_answers_free(sf_answers *answers) {
         free(own->varied);
         free(own->limited_by);
     }
+    sf_stored_plan_free(&answers->plan);
     free(answers->objectives);
     free(answers->capacities);
     *answers = (sf_answers){0};

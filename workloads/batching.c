@@ -9,9 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-// One batch runs while the next one's jobs gather. More replicas only make batches smaller.
-enum { BATCHED_REPLICAS = 2 };
-
 // 0 unless these characters spell a size in the plain way.
 static int32_t parse_size(const char *text, size_t length) {
     bool plain = length <= 9 && *text != '0' && strspn(text, "0123456789") == length;
@@ -61,7 +58,7 @@ static bool add_listed_sizes(sf_model *model, const char *list, sf_error *error)
 
 // They are void rather than wrong, so that a sweep can vary `max_batch` from 1.
 static void drop_batch_keys(const sf_loader *loader, sf_section *section, sf_model *model) {
-    bool is_chosen = sf_section_find(section, "max_batch");
+    bool is_chosen = model->says_max_batch = sf_section_find(section, "max_batch");
     bool has_steps = sf_section_find(section, "steps");
     for (size_t i = section->count; i-- > 0;) {
         sf_entry *entry = &section->entries[i];
@@ -103,7 +100,7 @@ bool sf_batching_load(const sf_loader *loader, sf_section *section, sf_model *mo
                          "model \"%.200s\" has `steps`, whose jobs cannot share a batch; give it a "
                          "max_batch of 1, or remove its `steps`",
                          model->name);
-    if (!sf_section_find(section, "replicas")) model->replicas = BATCHED_REPLICAS;
+    if (!sf_section_find(section, "replicas")) model->replicas = SF_BATCHED_REPLICAS;
     model->batch_sizes = calloc((size_t)model->max_batch, sizeof *model->batch_sizes);
     if (!model->batch_sizes) return sf_no_memory(error);
     const sf_entry *list = sf_section_find(section, "batch_sizes");

@@ -14,6 +14,9 @@
 
 enum { SF_LARGEST_BATCH = 65536 };
 
+// One batch runs while the next one's jobs gather. More replicas only make batches smaller.
+enum { SF_BATCHED_REPLICAS = 2 };
+
 typedef struct sf_model {
     char *name;
     sf_profile *profiles;       // it owns the array, and borrows what they hold
@@ -22,6 +25,7 @@ typedef struct sf_model {
     sf_steps steps;
     sf_token_model *tokens; // NULL unless it is a token model
     int64_t max_batch;
+    bool says_max_batch;    // its section gave one; that of 1 is then taken out
     int32_t *batch_sizes;   // by profile, rising; NULL if its jobs run one at a time
     int64_t batch_delay_ns; // how long its oldest job may wait for a full batch
     int32_t partition;      // of the workload's, from 1; 0 is the whole GPU

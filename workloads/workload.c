@@ -111,20 +111,21 @@ sf_gpu_set sf_workload_gpus(const sf_workload *workload) {
 }
 
 // A policy's file is found from the workload's folder, as any other file is.
-static char *locate_policy(const sf_section *section, const sf_entry *entry) {
+static char *value_of(const sf_section *section, const sf_entry *entry) {
     char *name = strndup(entry->value, strcspn(entry->value, ":"));
     bool is_file = name && (sf_ends_with(name, ".c") || sf_ends_with(name, ".so"));
     free(name);
     return is_file ? sf_entry_path(section, entry, entry->value) : strdup(entry->value);
 }
 
-bool sf_workload_policy(sf_inputs *inputs, const char *name, char **spec, sf_error *error) {
+bool sf_workload_key(sf_inputs *inputs, const char *name, const char *key, char **value,
+                     sf_error *error) {
     sf_workload file = {0};
     bool ok = read_sections(&(sf_loader){inputs, NULL, error}, name, NULL, &file);
-    const sf_entry *entry = ok ? sf_section_find(&file.sections->workload, "policy") : NULL;
-    *spec = entry ? locate_policy(&file.sections->workload, entry) : NULL;
+    const sf_entry *entry = ok ? sf_section_find(&file.sections->workload, key) : NULL;
+    *value = entry ? value_of(&file.sections->workload, entry) : NULL;
     sf_workload_free(&file);
-    return ok && (!entry || *spec || sf_no_memory(error));
+    return ok && (!entry || *value || sf_no_memory(error));
 }
 
 void sf_workload_free(sf_workload *workload) {

@@ -59,8 +59,9 @@ static inline bool sf_workload_runs(const sf_workload *workload, const sf_model 
 // The GPUs that run, and hold a model.
 sf_gpu_set sf_workload_gpus(const sf_workload *workload);
 
-// Gives the SPEC that the file's [workload] names as its `policy`, or NULL. The caller frees it.
-bool sf_workload_policy(sf_inputs *inputs, const char *name, char **spec, sf_error *error);
+// Gives the value of one key of the file's [workload], or NULL. The caller frees it.
+bool sf_workload_key(sf_inputs *inputs, const char *name, const char *key, char **value,
+                     sf_error *error);
 
 // The model's index, or -1.
 int32_t sf_workload_find_model(const sf_workload *workload, const char *name);

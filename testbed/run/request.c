@@ -14,7 +14,7 @@ bool sf_run_request_settle(sf_run_request *request, sf_inputs *inputs, sf_error 
     if (!request->default_policy) return true;
     free(inputs->policy);
     inputs->policy = NULL;
-    if (!sf_workload_policy(inputs, request->workload, &inputs->policy, error)) return false;
+    if (!sf_workload_key(inputs, request->workload, "policy", &inputs->policy, error)) return false;
     if (!inputs->policy) return true;
     request->policy = inputs->policy;
     request->default_policy = false;

@@ -126,7 +126,8 @@ static bool check_cell(const builder *b, sf_cell *cell) {
     bool ok = sf_setup_load(&cell->request, &grid->inputs, &setup, b->warnings, b->error) &&
               sf_identify(&setup, b->error) &&
               check_seeds(setup.workload.seed, grid->seeds, b->error) &&
-              sf_objectives_check(&b->request->objectives, &setup.workload, b->error) &&
+              (!b->request->check ||
+               b->request->check(b->request->check_context, &setup.workload, b->error)) &&
               sf_forecast_add(&grid->forecast, &setup, b->request->seeds, b->error);
     if (ok) {
         cell->seed = setup.workload.seed;
@@ -204,6 +205,32 @@ bool sf_grid_load(const sf_grid_request *request, sf_grid *grid, const sf_warnin
     free(b.specs);
     free(b.axes);
     return ok && gather_runtimes(grid, error);
+}
+
+bool sf_grid_keep_keys(sf_run_request *request, sf_error *error) {
+    sf_spec *spec = sf_spec_open(request->policy, error);
+    if (!spec) return false;
+    for (size_t i = request->keys.count; i-- > 0;)
+        if (sf_key_find(request->keys.items[i].key, spec).owner == SF_KEY_UNKNOWN)
+            sf_settings_remove(&request->keys, i);
+    sf_spec_close(spec);
+    return true;
+}
+
+bool sf_grid_add(sf_grid *grid, const sf_run_request *request, sf_error *error) {
+    if (!SF_RESERVE(grid->cells, grid->capacity, grid->count + 1)) return sf_no_memory(error);
+    sf_cell *cell = &grid->cells[grid->count];
+    *cell = (sf_cell){0};
+    uint64_t identity = grid->identity;
+    builder b = {&(sf_grid_request){.seeds = 1}, grid, .error = error};
+    bool ok = sf_run_request_copy(&cell->request, request, error) &&
+              sf_grid_keep_keys(&cell->request, error) && check_cell(&b, cell);
+    grid->identity = identity;
+    if (ok)
+        grid->count++;
+    else
+        sf_run_request_free(&cell->request);
+    return ok;
 }
 
 sf_point sf_grid_point(const sf_grid *grid, size_t cell, int64_t nth) {

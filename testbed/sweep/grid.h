@@ -2,16 +2,17 @@
 #ifndef SF_TESTBED_SWEEP_GRID_H
 #define SF_TESTBED_SWEEP_GRID_H
 
-#include "testbed/objectives/objective.h"
 #include "testbed/run/forecast.h"
 
 typedef struct sf_grid_request {
     sf_run_request run; // what the cells share; its policy is unused
     const char *const *policies;
     size_t policy_count;
-    sf_settings vary;         // each key's values, as values.h reads them
-    int64_t seeds;            // of each cell, counting from its own
-    sf_objectives objectives; // each must suit every cell
+    sf_settings vary; // each key's values, as values.h reads them
+    int64_t seeds;    // of each cell, counting from its own
+    // Optional: it may refuse a cell's workload.
+    bool (*check)(const void *context, const sf_workload *workload, sf_error *error);
+    const void *check_context;
 } sf_grid_request;
 
 // One policy, with one value of each varied key that applies to it.
@@ -44,6 +45,13 @@ typedef struct sf_point {
 // to the policies that have it. `request` outlives the grid. Free `grid` after a failure too.
 bool sf_grid_load(const sf_grid_request *request, sf_grid *grid, const sf_warnings *warnings,
                   sf_error *error);
+
+// Takes out of a request the options that its policy lacks.
+bool sf_grid_keep_keys(sf_run_request *request, sf_error *error);
+
+// Adds a cell of such a request, unless it fails to load. The grid may begin with only its
+// `inputs`. A runner can run the cell if it simulates.
+bool sf_grid_add(sf_grid *grid, const sf_run_request *request, sf_error *error);
 
 // The cell with the `nth` seed after its own.
 sf_point sf_grid_point(const sf_grid *grid, size_t cell, int64_t nth);

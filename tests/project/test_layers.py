@@ -38,7 +38,8 @@ INNER_USES = {
     "testbed/check": ["testbed/run", "testbed/sweep"],
     "testbed/import": ["testbed/run"],
     "testbed/objectives": ["testbed/run", "testbed/sweep"],
-    "testbed/sweep": ["testbed/run", "testbed/objectives"],  # a grid checks its objectives
+    "testbed/plan": ["testbed/run", "testbed/sweep", "testbed/objectives"],
+    "testbed/sweep": ["testbed/run"],
     "serve": ["serve/shm"],
 }
 
