@@ -13,7 +13,10 @@ static double amount_of(const sf_stored_run *run, int32_t model, const char *key
     return amount > 0 ? amount : NAN;
 }
 
+// A token model's one replica has its KV pool too.
 static double replicas_bytes(const sf_stored_run *run, int32_t model) {
+    double pool_bytes = amount_of(run, model, "kv_tokens") * amount_of(run, model, "kv_per_token");
+    if (!isnan(pool_bytes)) return pool_bytes + fmax(amount_of(run, model, "replica_memory"), 0);
     return amount_of(run, model, "replicas") * amount_of(run, model, "replica_memory");
 }
 

@@ -7,8 +7,9 @@
 
 const char *sf_metric_name(sf_metric metric) {
     static const char *const names[] = {
-        "throughput", "mean",     "sd",   "p50",      "p90",    "p95",        "p99",      "max",
-        "slowdown",   "fairness", "jobs", "not done", "missed", "mean batch", "GPU busy", "chosen"};
+        "throughput", "mean",     "sd",       "p50",     "p90",      "p95",    "p99",
+        "max",        "slowdown", "fairness", "jobs",    "not done", "missed", "mean batch",
+        "GPU busy",   "ttft",     "tpot",     "itl p99", "tokens/s", "chosen"};
     return names[metric];
 }
 
@@ -49,6 +50,10 @@ double sf_metric_value(const sf_summary *summary, const char *model, sf_metric m
     case SF_MISSED: return (double)stats->missed;
     case SF_MEAN_BATCH: return stats->mean_batch;
     case SF_GPU_BUSY: return stats->gpu_busy;
+    case SF_TTFT: return stats->tokens.applies ? stats->first_step_ns.mean / 1e3 : NAN;
+    case SF_TPOT: return stats->tokens.applies ? stats->step_ns.mean / 1e3 : NAN;
+    case SF_ITL_P99: return stats->tokens.gap_ns.p99 / 1e3;
+    case SF_TOKEN_RATE: return stats->tokens.tokens_per_s;
     case SF_CHOSEN: return stats->chosen_ns / 1e3;
     }
     return NAN;

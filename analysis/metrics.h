@@ -20,6 +20,10 @@ typedef enum sf_metric {
     SF_MISSED,
     SF_MEAN_BATCH,
     SF_GPU_BUSY,
+    SF_TTFT, // this and the next three are NAN without a token model
+    SF_TPOT,
+    SF_ITL_P99,
+    SF_TOKEN_RATE,
     SF_CHOSEN, // the stats' `chosen_ns`
 } sf_metric;
 

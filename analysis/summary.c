@@ -19,6 +19,7 @@ typedef struct tally {
     sf_samples (*samples)[SERIES]; // by model
     sf_gpu_span gpus;
     sf_samples *gpu_latencies; // NULL unless it is a fleet's run
+    sf_gap_counts *gaps;       // by model, and then of all
     sf_overload overload;
     int64_t last_finish_ns; // of the jobs that were done
 } tally;
@@ -46,9 +47,10 @@ static void count_job(sf_job_stats *stats, const sf_job_row *job, int64_t alone_
     stats->mean_replica_wait_ns += (double)job->replica_wait_ns;
 }
 
-static bool add_steps(sf_samples *samples, const sf_job_row *job, sf_error *error) {
+static bool add_steps(sf_samples *samples, const sf_job_row *job, bool of_tokens, sf_error *error) {
+    if (of_tokens && job->first_step_ns == SF_ABSENT) return true;
     bool several = job->steps > 1 && job->first_step_ns != SF_ABSENT;
-    if (!several && samples[STEP].count == 0) return true;
+    if (!several && !of_tokens && samples[STEP].count == 0) return true;
     // The model's earlier jobs had one step, which ended when they did.
     sf_samples *first = &samples[FIRST_STEP];
     while (first->count < samples[LATENCY].count)
@@ -84,7 +86,60 @@ static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
         summary->slowest = *job;
     sf_samples *samples = sums->samples[job->model];
     return sf_samples_add(&samples[LATENCY], (double)(job->finish_ns - job->arrival_ns), error) &&
-           add_steps(samples, job, error);
+           add_steps(samples, job, summary->models[job->model].tokens.applies, error);
+}
+
+static void count_step(sf_job_stats *stats, const sf_step_row *step) {
+    stats->batched += step->jobs;
+    stats->mean_batch++;
+    stats->gpu_busy += (double)step->sm_ns;
+    stats->tokens.peak_kv_tokens = fmax(stats->tokens.peak_kv_tokens, (double)step->kv_tokens);
+}
+
+static bool add_token_step(void *context, const sf_step_row *step, sf_error *error) {
+    tally *sums = context;
+    sf_summary *summary = sums->summary;
+    if (step->jobs > 0) {
+        count_step(&summary->all, step);
+        count_step(&summary->models[step->model], step);
+        if (summary->gpus)
+            count_step(&summary->gpus[sf_gpu_place(sums->gpus, step->gpu_index)], step);
+    }
+    return sf_gap_counts_add(&sums->gaps[step->model], step->gap_ns, step->gaps, error) &&
+           sf_gap_counts_add(&sums->gaps[summary->run.model_count], step->gap_ns, step->gaps,
+                             error);
+}
+
+static void begin_tokens(sf_summary *summary) {
+    const sf_token_stats none = {false, {0}, NAN, NAN, sf_distribution_of(NULL, 0)};
+    summary->all.tokens = none;
+    for (int32_t i = 0; i < summary->run.model_count; i++) {
+        summary->models[i].tokens = none;
+        if (sf_is_token_model(&summary->run, i))
+            summary->all.tokens.applies = summary->models[i].tokens.applies = true;
+    }
+}
+
+static bool measure_tokens(sf_database *database, tally *sums, sf_error *error) {
+    sf_summary *summary = sums->summary;
+    int32_t models = summary->run.model_count;
+    if (!summary->all.tokens.applies || summary->all.jobs == 0) return true;
+    if (!(sums->gaps = calloc((size_t)models + 1, sizeof *sums->gaps))) return sf_no_memory(error);
+    bool ok = sf_token_steps_visit(database, &summary->run, add_token_step, sums, error);
+    sf_token_totals *all = &summary->all.tokens.totals;
+    for (int32_t i = 0; i <= models; i++) {
+        sf_token_stats *stats = i < models ? &summary->models[i].tokens : &summary->all.tokens;
+        stats->gap_ns = sf_gap_distribution(&sums->gaps[i]);
+        free(sums->gaps[i].bins);
+        if (!ok || i == models || !stats->applies) continue;
+        ok = sf_token_totals_read(database, &summary->run, i, &stats->totals, error);
+        all->prompt_tokens += stats->totals.prompt_tokens;
+        all->cached_tokens += stats->totals.cached_tokens;
+        all->output_tokens += stats->totals.output_tokens;
+        all->preemptions += stats->totals.preemptions;
+    }
+    free(sums->gaps);
+    return ok;
 }
 
 static sf_distribution *distribution(sf_job_stats *stats, int series) {
@@ -120,6 +175,9 @@ static double ratio(double amount, double base) {
 static void conclude(sf_job_stats *stats, int64_t span_ns, double sm_span_ns) {
     double done = (double)stats->done;
     stats->throughput = ratio(done * 1e9, (double)span_ns);
+    if (stats->tokens.applies)
+        stats->tokens.tokens_per_s =
+            ratio((double)stats->tokens.totals.output_tokens * 1e9, (double)span_ns);
     stats->slowdown = ratio(stats->latency_ns.mean * done, stats->slowdown);
     stats->mean_batch = ratio((double)stats->batched, stats->mean_batch);
     stats->gpu_busy = ratio(stats->gpu_busy, sm_span_ns);
@@ -160,9 +218,11 @@ static double jains_index(const sf_job_stats *models, int32_t count) {
 static bool measure(sf_database *database, tally *sums, sf_error *error) {
     sf_summary *summary = sums->summary;
     const sf_stored_run *run = &summary->run;
+    begin_tokens(summary);
     if (!begin_gpus(sums, error) ||
         !sf_job_span_read(database, run->id, run->warmup, &sums->overload.span, error) ||
-        !sf_jobs_visit(database, run, run->warmup, add_job, sums, error))
+        !sf_jobs_visit(database, run, run->warmup, add_job, sums, error) ||
+        !measure_tokens(database, sums, error))
         return false;
     for (int series = 0; series < SERIES; series++)
         if (!describe_series(sums, series, error)) return false;

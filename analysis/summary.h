@@ -2,7 +2,7 @@
 #ifndef SF_ANALYSIS_SUMMARY_H
 #define SF_ANALYSIS_SUMMARY_H
 
-#include "analysis/statistics.h"
+#include "analysis/tokens.h"
 #include "database/runs.h"
 
 // Of one model's jobs, or of all. Times are those of the jobs that were done.
@@ -10,7 +10,7 @@ typedef struct sf_job_stats {
     int64_t jobs; // whatever their outcome
     int64_t done, dropped, rejected, failed;
     int64_t started;   // of those done, the ones with a first dispatch: a client sees none
-    int64_t batched;   // jobs that ran in a batch, if only of one
+    int64_t batched;   // jobs that ran in a batch, if only of one; a token model's in each step
     int64_t deadlines; // jobs that had one
     int64_t missed;    // dropped, or not done by their deadline
     double throughput; // jobs done per second, from the run's first arrival to its last finish
@@ -24,6 +24,7 @@ typedef struct sf_job_stats {
     // These two count only models that have jobs of several steps.
     sf_distribution first_step_ns; // from arrival
     sf_distribution step_ns;       // each job's mean over its later steps
+    sf_token_stats tokens;
 } sf_job_stats;
 
 typedef struct sf_summary {

@@ -77,14 +77,11 @@ static bool check_objective(const sf_objective *objective, const sf_summaries *r
             const char *name = run->models[model].name;
             if (objective->model) sf_suggest(&suggestion, name);
             if (objective->model && strcmp(name, objective->model) != 0) continue;
-            if (objective->series == SF_SERIES_LATENCY || sf_model_option(run, model, "steps"))
-                return true;
+            if (sf_has_series(run, model, objective->series)) return true;
             named = true;
         }
     }
-    if (named || !objective->model)
-        return sf_bad_input(error, "%.200s: first_step and step apply only to a model with `steps`",
-                            objective->text);
+    if (named || !objective->model) return sf_refuse_series(objective, error);
     return sf_bad_input(error, "%.200s: no selected run has the model \"%.200s\"%s",
                         objective->text, objective->model, suggestion.text);
 }

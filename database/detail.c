@@ -43,6 +43,7 @@ bool sf_blocks_visit(sf_database *database, const sf_stored_run *run, int32_t gp
     " FROM kernel_rows k WHERE k.run = ?1 AND k.job = s.job AND k.step = s.step" \
     " AND stage >= first_stage AND stage < first_stage + stages"
 
+// A token model's jobs are left out: which steps each took part in is not logged.
 static const char job_slices_sql[] =
     "WITH firsts AS MATERIALIZED (SELECT job - batch_lag AS batch, job AS first FROM job_rows f"
     "  WHERE run = ?1 AND batch_jobs > 1"
@@ -54,7 +55,7 @@ static const char job_slices_sql[] =
     " CROSS JOIN slice_rows s ON s.run = ?1 AND s.job = coalesce(first, j.job)"
     " WHERE j.run = ?1 AND j.job >= ?2 AND outcome = 0 AND model BETWEEN 0 AND ?5"
     " AND arrival_ns + wait_ns >= ?3 AND arrival_ns + latency_ns < ?4"
-    " ORDER BY j.job, step, first_stage";
+    " AND prompt_tokens IS NULL ORDER BY j.job, step, first_stage";
 
 bool sf_job_slices_visit(sf_database *database, const sf_stored_run *run,
                          sf_job_slice_visitor *visit, void *context, sf_error *error) {

@@ -14,17 +14,22 @@ enum { NAME, START, END, TRACK, GPU, FIELDS };
 #define FROM_JOBS " FROM job_rows j CROSS JOIN model_rows m USING(run, model)"
 #define IN_WINDOW(start) " WHERE j.run = ?1" SF_BATCH_IN_WINDOW SF_ROW_IN_WINDOW(start)
 #define ITS_BATCH " j.job - j.batch_lag AS batch, batch_jobs"
+#define STEP_COUNTER(name, column) \
+    " UNION ALL SELECT name || '" name "', start_ns, " column ", gpu_index" \
+    " FROM step_rows CROSS JOIN model_rows USING(run, model) WHERE run = ?1"
 
 // ?1 is the run, and ?2 and ?3 the window.
 static const char *const queries[] = {
     [SF_EVENT_JOB] =
         SPAN("name", "arrival_ns", "arrival_ns + latency_ns", "job")
         " job, steps, wait_ns, CASE outcome WHEN 0 THEN 'done' WHEN 1 THEN 'dropped'"
-        " WHEN 2 THEN 'rejected' ELSE 'failed' END AS outcome," ITS_BATCH FROM_JOBS
+        " WHEN 2 THEN 'rejected' ELSE 'failed' END AS outcome," ITS_BATCH
+        ", prompt_tokens, cached_tokens, preemptions" FROM_JOBS
         " WHERE j.run = ?1 AND arrival_ns < ?3 AND arrival_ns + latency_ns >= ?2",
     [SF_EVENT_SLICE] =
         SPAN("m.name", "dispatch_ns", "dispatch_ns + duration_ns", "stream")
-        " job, step, first_stage, stages, priority, dispatch_ns," ITS_BATCH ", p.name AS partition"
+        " job, step, first_stage, stages, priority, dispatch_ns, job - r.batch_lag AS batch,"
+        " batch_jobs, p.name AS partition"
         FROM_JOBS " CROSS JOIN slice_rows r USING(run, job)"
         " LEFT JOIN partition_rows p USING(run, partition)" IN_WINDOW("dispatch_ns")
         " ORDER BY span_gpu, stream, 3, 2",
@@ -44,8 +49,10 @@ static const char *const queries[] = {
         " GROUP BY span_gpu, sm, start_ns, duration_ns, job, step, stage"
         " ORDER BY span_gpu, sm, start_ns, duration_ns, job, step, stage",
     [SF_EVENT_COUNTER] =
-        SPAN("name", "time_ns", "time_ns", "0") " value FROM counter_rows"
-        " WHERE run = ?1 AND time_ns >= ?2 AND time_ns < ?3 AND abs(value) < 9e999",
+        SPAN("name", "time_ns", "time_ns", "0") " value FROM"
+        " (SELECT name, time_ns, value, gpu_index FROM counter_rows WHERE run = ?1"
+        STEP_COUNTER(" jobs in step", "jobs") STEP_COUNTER(" KV tokens", "kv_tokens") ")"
+        " WHERE time_ns >= ?2 AND time_ns < ?3 AND abs(value) < 9e999",
 };
 // clang-format on
 

@@ -49,7 +49,7 @@ const sf_schema_view sf_schema_views[] = {
      " arrival_ns + latency_ns - later_steps_ns AS first_step_ns,\n"
      " arrival_ns + latency_ns AS finish_ns, arrival_ns + allowed_ns AS deadline_ns, source_row,\n"
      " replica_wait_ns, job - batch_lag AS batch, batch_jobs, batch_size, sm_ns,\n"
-     " coalesce(gpu_index, 0) AS gpu_index\n"
+     " coalesce(gpu_index, 0) AS gpu_index, prompt_tokens, cached_tokens, preemptions\n"
      " FROM job_rows CROSS JOIN model_rows USING(run, model) WHERE" FINISHED},
 
     {1, "slices",
@@ -72,7 +72,22 @@ const sf_schema_view sf_schema_views[] = {
     {2, "batches",
      "SELECT run, batch, model, batch_jobs AS jobs, batch_size AS size, start_ns,\n"
      " max(finish_ns) AS finish_ns, sum(sm_ns) AS sm_ns, gpu_index FROM jobs\n"
-     " WHERE batch IS NOT NULL GROUP BY run, batch"},
+     " WHERE batch IS NOT NULL GROUP BY run, batch\n"
+     " UNION ALL SELECT run, batch, model, jobs, jobs, start_ns, finish_ns, sm_ns, gpu_index\n"
+     " FROM token_steps"},
+
+    {2, "token_steps",
+     "SELECT run, batch, name AS model, jobs, start_ns, start_ns + duration_ns AS finish_ns,\n"
+     " prefill_tokens, prefill_context, decodes, decode_context, kv_tokens, sm_ns,\n"
+     " coalesce(gpu_index, 0) AS gpu_index\n"
+     " FROM step_rows CROSS JOIN model_rows USING(run, model) WHERE" FINISHED},
+
+    {2, "token_gaps",
+     "SELECT run, name AS model, time_ns, gap_ns, tokens, job FROM\n"
+     " (SELECT run, model, start_ns + duration_ns AS time_ns, gap_ns, gaps AS tokens, NULL AS job\n"
+     "  FROM step_rows WHERE gaps > 0\n"
+     "  UNION ALL SELECT run, model, time_ns, gap_ns, 1, job FROM stall_rows)\n"
+     " CROSS JOIN model_rows USING(run, model) WHERE" FINISHED},
 
     {2, "partitions",
      "SELECT run, partition, name, first_sm, sms FROM partition_rows WHERE" FINISHED},

@@ -116,12 +116,12 @@ static bool describe_tokens(const sf_section *section, const sf_model *model, sf
     int64_t pool = tokens->kv_tokens == SF_ENDLESS_KV_TOKENS ? 0 : tokens->kv_tokens;
     for (const sf_option *option = sf_token_keys; option->name; option++) {
         bool applies = strcmp(option->name, "prefix_block") == 0 ? tokens->prefix_block > 0
-                       : strcmp(option->name, "kv_tokens") == 0
-                           ? pool > 0
-                           : option->initial || sf_section_find(section, option->name);
+                       : strcmp(option->name, "kv_tokens") == 0  ? pool > 0
+                                                                 : option->initial != NULL;
         if (applies && !put_field(options, section, option, tokens, error)) return false;
     }
-    return put(options, model->name, "estimate", tokens->exact ? "exact" : "mean", error) &&
+    return put_memory(options, model, "kv_per_token", tokens->kv_token_bytes, error) &&
+           put(options, model->name, "estimate", tokens->exact ? "exact" : "mean", error) &&
            put_hash(inputs, model->name, "profile", hash_costs(model), error);
 }
 

@@ -6,11 +6,20 @@ static const sf_metric metrics[] = {SF_MEAN, SF_P50, SF_P99, SF_THROUGHPUT};
 
 static void put_figures(sf_json *json, const sf_summary *simulated, const sf_summary *live,
                         const char *model) {
-    static const char *const keys[] = {"mean_us", "p50_us", "p99_us", "throughput"};
-    for (size_t i = 0; i < SF_COUNT(metrics); i++) {
-        double predicted = sf_metric_value(simulated, model, metrics[i]);
-        double measured = sf_metric_value(live, model, metrics[i]);
-        sf_json_object(json, keys[i]);
+    static const struct {
+        const char *key;
+        sf_metric metric;
+    } figures[] = {{"mean_us", SF_MEAN},
+                   {"p50_us", SF_P50},
+                   {"p99_us", SF_P99},
+                   {"throughput", SF_THROUGHPUT},
+                   {"first_step_mean_us", SF_TTFT},
+                   {"step_mean_us", SF_TPOT}};
+    size_t count = live->all.tokens.applies ? SF_COUNT(figures) : SF_COUNT(metrics);
+    for (size_t i = 0; i < count; i++) {
+        double predicted = sf_metric_value(simulated, model, figures[i].metric);
+        double measured = sf_metric_value(live, model, figures[i].metric);
+        sf_json_object(json, figures[i].key);
         sf_json_real(json, "sim", predicted);
         sf_json_real(json, "gpu", measured);
         sf_json_real(json, "error_percent", sf_error_percent(predicted, measured));

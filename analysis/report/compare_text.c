@@ -14,6 +14,12 @@ static void add_error(sf_table *table, double percent) {
         sf_table_cell(table, "%+.1f%%", percent);
 }
 
+static bool has_tokens(const sf_comparison *comparison) {
+    for (size_t i = 0; i < comparison->live.count; i++)
+        if (comparison->live.items[i].all.tokens.applies) return true;
+    return false;
+}
+
 static void add_pair_row(sf_table *table, const sf_comparison *comparison, const sf_group *group,
                          const char *model, bool by_model, sf_time_unit unit) {
     sf_report_key_cells(&comparison->groups, sf_group_run(group), table);
@@ -28,6 +34,10 @@ static void add_pair_row(sf_table *table, const sf_comparison *comparison, const
         }
         add_error(table, sf_error_percent(simulated, live));
     }
+    for (sf_metric metric = SF_TTFT; has_tokens(comparison) && metric <= SF_TPOT; metric++)
+        add_error(table,
+                  sf_error_percent(sf_partner_estimate(comparison, group, model, metric).mean,
+                                   sf_group_estimate(group, model, metric).mean));
     sf_table_cell(table, "%s", sf_pair_is_overloaded(comparison, group) ? "overloaded" : "");
 }
 
@@ -42,7 +52,9 @@ static bool print_pairs(FILE *out, const sf_comparison *comparison, bool by_mode
     if (by_model) sf_table_column(&table, "model", SF_LEFT);
     sf_table_columns(&table, true,
                      SF_HEADINGS(mean, "gpu", "error", "p50 error", p99, "gpu", "error",
-                                 "jobs/s: sim", "gpu", "error", ""));
+                                 "jobs/s: sim", "gpu", "error"));
+    sf_table_columns(&table, has_tokens(comparison), SF_HEADINGS("ttft error", "tpot error"));
+    sf_table_column(&table, "", SF_RIGHT);
     for (size_t i = 0; i < comparison->groups.count; i++) {
         const sf_group *group = &comparison->groups.items[i];
         const sf_stored_run *run = sf_group_run(group);

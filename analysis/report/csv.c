@@ -11,7 +11,7 @@ typedef struct row {
     FILE *out;
     bool names;
     const sf_report_layout *layout;
-    bool ratios;
+    bool ratios, tokens;
 } row;
 
 // A spreadsheet would run it, quoted or not. A number with a sign is safe.
@@ -68,6 +68,16 @@ static void put_stats(const row *line, const sf_job_stats *stats) {
     put_number(line, "step_p99_us", stats->step_ns.p99 / 1e3);
 }
 
+static void put_tokens(const row *line, const sf_token_stats *tokens) {
+    put_number(line, "itl_mean_us", tokens->gap_ns.mean / 1e3);
+    put_number(line, "itl_p99_us", tokens->gap_ns.p99 / 1e3);
+    put_number(line, "itl_max_us", tokens->gap_ns.max / 1e3);
+    put_number(line, "tokens_per_s", tokens->tokens_per_s);
+    put_number(line, "peak_kv_tokens", tokens->peak_kv_tokens);
+    put_number(line, "preemptions", sf_preemptions(tokens));
+    put_number(line, "prefix_hit_rate", sf_prefix_hit_rate(tokens));
+}
+
 static void put_keys(const row *line, const sf_groups *groups, const sf_stored_run *run) {
     static const char *const fixed[] = {"workload", "execution", "device", "rate"};
     for (size_t i = 0; i < groups->key_count; i++) {
@@ -119,6 +129,7 @@ static void put_row(const row *line, const sf_groups *groups, const sf_summary *
     put_text(line, "partial", run->finished ? "false" : "true");
     put_number(line, "mean_batch", stats->mean_batch);
     put_number(line, "gpu_busy", stats->gpu_busy);
+    if (line->tokens) put_tokens(line, &stats->tokens);
     if (line->ratios)
         put_ratios(line, sf_group_of(groups, summary), model >= 0 ? run->models[model].name : NULL);
     if (line->layout->verdict_of)
@@ -131,12 +142,15 @@ bool sf_report_csv(FILE *out, const sf_summary *summaries, size_t count,
     sf_groups groups;
     bool ok = sf_groups_make(summaries, count, &groups, error), named = false;
     bool by_model = layout->by_model, ratios = sf_have_baseline(summaries, count);
+    bool tokens = false;
+    for (size_t i = 0; i < count; i++) tokens |= summaries[i].all.tokens.applies;
     for (size_t i = 0; ok && i < count; i++) {
         int32_t end = by_model ? summaries[i].run.model_count : 0;
         for (int32_t model = by_model ? 0 : -1; model < end; model++) {
-            if (!named) put_row(&(row){out, true, layout, ratios}, &groups, &summaries[i], model);
+            if (!named)
+                put_row(&(row){out, true, layout, ratios, tokens}, &groups, &summaries[i], model);
             named = true;
-            put_row(&(row){out, false, layout, ratios}, &groups, &summaries[i], model);
+            put_row(&(row){out, false, layout, ratios, tokens}, &groups, &summaries[i], model);
         }
     }
     sf_groups_free(&groups);

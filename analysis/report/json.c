@@ -3,7 +3,10 @@
 
 #include "analysis/baseline.h"
 #include "analysis/memory.h"
+#include "analysis/report/tokens.h"
 #include "base/array.h"
+
+#include <math.h>
 
 static void put_times(sf_json *json, const char *key, const sf_distribution *ns) {
     sf_json_object(json, key);
@@ -14,6 +17,25 @@ static void put_times(sf_json *json, const char *key, const sf_distribution *ns)
     sf_json_real(json, "p95", ns->p95 / 1e3);
     sf_json_real(json, "p99", ns->p99 / 1e3);
     sf_json_real(json, "max", ns->max / 1e3);
+    sf_json_object_end(json);
+}
+
+static void put_tokens(sf_json *json, const sf_token_stats *tokens) {
+    put_times(json, "itl_us", &tokens->gap_ns);
+    sf_json_integer(json, "prompt_tokens", tokens->totals.prompt_tokens);
+    sf_json_integer(json, "output_tokens", tokens->totals.output_tokens);
+    sf_json_real(json, "tokens_per_s", tokens->tokens_per_s);
+    sf_json_real(json, "peak_kv_tokens", tokens->peak_kv_tokens);
+    sf_json_real(json, "preemptions", sf_preemptions(tokens));
+    sf_json_real(json, "prefix_hit_rate", sf_prefix_hit_rate(tokens));
+}
+
+static void put_cost_fit(sf_json *json, sf_cost_fit fit) {
+    if (isnan(fit.samples)) return;
+    sf_json_object(json, "cost_fit");
+    sf_json_real(json, "samples", fit.samples);
+    sf_json_real(json, "mean_error", fit.mean_error);
+    sf_json_real(json, "worst_error", fit.worst_error);
     sf_json_object_end(json);
 }
 
@@ -31,9 +53,10 @@ static void put_stats(sf_json *json, const sf_job_stats *stats) {
     sf_json_real(json, "mean_batch", stats->mean_batch);
     sf_json_real(json, "gpu_busy", stats->gpu_busy);
     put_times(json, "latency_us", &stats->latency_ns);
-    if (stats->step_ns.count == 0) return;
+    if (stats->step_ns.count == 0 && !stats->tokens.applies) return;
     put_times(json, "first_step_us", &stats->first_step_ns);
     put_times(json, "step_us", &stats->step_ns);
+    if (stats->tokens.applies) put_tokens(json, &stats->tokens);
 }
 
 static void put_run(sf_json *json, const sf_stored_run *run) {
@@ -87,6 +110,7 @@ static void put_members(sf_json *json, const sf_summary *summary, const sf_group
         sf_json_real(json, "replica_bytes", memory.replica_bytes);
         sf_json_real(json, "memory_bytes", memory.total_bytes);
         put_stats(json, &summary->models[i]);
+        put_cost_fit(json, sf_cost_fit_of(run, i));
         if (group) put_ratios(json, group, run->models[i].name);
         sf_json_object_end(json);
     }

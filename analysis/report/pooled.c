@@ -2,6 +2,7 @@
 #include "analysis/baseline.h"
 #include "analysis/report/gpus.h"
 #include "analysis/report/report.h"
+#include "analysis/report/tokens.h"
 #include "base/array.h"
 
 #include <math.h>
@@ -81,6 +82,7 @@ typedef struct columns {
 } columns;
 
 static const sf_metric latencies[] = {SF_MEAN, SF_P50, SF_P99};
+static const sf_metric token_times[] = {SF_TTFT, SF_TPOT, SF_ITL_P99};
 
 static void add_group_row(sf_table *table, const columns *plan, const sf_group *group,
                           const char *model) {
@@ -100,6 +102,10 @@ static void add_group_row(sf_table *table, const columns *plan, const sf_group *
     add_estimate(table,
                  sf_group_estimate(group, model, plan->asked.by_model ? SF_SLOWDOWN : SF_FAIRNESS),
                  2);
+    for (size_t i = 0; plan->shown.tokens && i < SF_COUNT(token_times); i++)
+        sf_table_amount(table, sf_group_estimate(group, model, token_times[i]).mean / 1e3);
+    if (plan->shown.tokens)
+        sf_table_amount(table, sf_group_estimate(group, model, SF_TOKEN_RATE).mean);
     if (plan->shown.batch)
         sf_table_real(table, sf_group_estimate(group, model, SF_MEAN_BATCH).mean, 2);
     if (plan->shown.busy)
@@ -121,6 +127,8 @@ static void add_group_columns(sf_table *table, const columns *plan) {
     sf_table_columns(table, plan->ratios, SF_HEADINGS("mean ratio", "p99 ratio"));
     sf_table_columns(table, plan->ratios && plan->saturated, SF_HEADINGS("jobs/s ratio"));
     sf_table_column(table, plan->asked.by_model ? "slowdown" : "fairness", SF_RIGHT);
+    sf_table_columns(table, plan->shown.tokens,
+                     SF_HEADINGS("ttft ms", "tpot ms", "itl p99 ms", "tokens/s"));
     sf_table_columns(table, plan->shown.batch, SF_HEADINGS("batch"));
     sf_table_columns(table, plan->shown.busy, SF_HEADINGS("busy %"));
     sf_table_columns(table, plan->shown.not_done, SF_HEADINGS("not done"));
@@ -197,6 +205,12 @@ bool sf_report_table(FILE *out, const sf_summary *summaries, size_t count, sf_er
     sf_table table = {0};
     sf_report_models(summaries, &table);
     if (!sf_table_print(&table, out, error)) return false;
+    if (summaries->all.tokens.applies) {
+        sf_table tokens = {0};
+        sf_report_tokens(summaries, &tokens);
+        fputc('\n', out);
+        if (!sf_table_print(&tokens, out, error)) return false;
+    }
     if (summaries->gpus) {
         sf_table gpus = {0};
         sf_report_gpus(summaries, &gpus);

@@ -37,7 +37,7 @@ sf_time_unit sf_report_latency_unit(const sf_groups *groups);
 
 // The columns that only some runs need. Start from {0}, and note each run.
 typedef struct sf_optional_columns {
-    bool not_done, missed, steps, replica_wait, batch, busy;
+    bool not_done, missed, steps, replica_wait, batch, busy, tokens;
 } sf_optional_columns;
 
 void sf_report_note_columns(sf_optional_columns *shown, const sf_summary *summary);

@@ -2,6 +2,7 @@
 #include "analysis/jobs.h"
 #include "analysis/memory.h"
 #include "analysis/report/report.h"
+#include "analysis/report/tokens.h"
 #include "base/array.h"
 
 #include <math.h>
@@ -11,7 +12,9 @@ void sf_report_note_columns(sf_optional_columns *shown, const sf_summary *summar
     const sf_job_stats *all = &summary->all;
     shown->not_done |= all->done < all->jobs;
     shown->missed |= all->deadlines > 0 || all->missed > 0;
-    shown->steps |= all->step_ns.count > 0;
+    for (int32_t i = 0; i < summary->run.model_count; i++)
+        shown->steps |= summary->models[i].step_ns.count > 0 && !summary->models[i].tokens.applies;
+    shown->tokens |= all->tokens.applies;
     shown->replica_wait |= all->mean_replica_wait_ns > 0;
     shown->batch |= all->mean_batch > 1;
     shown->busy |= !isnan(all->gpu_busy);
@@ -118,6 +121,7 @@ void sf_report_remarks(FILE *out, const sf_summary *summary) {
     if (run->model_count > 1 && !isnan(summary->fairness))
         fprintf(out, "fairness %.2f\n", summary->fairness);
     sf_memory_print(out, run);
+    sf_report_cost_fits(out, run);
     if (sf_report_has_unbatched_steps(summary)) fputs(SF_UNBATCHED_NOTE "\n", out);
     if (summary->overloaded)
         fputs("overloaded: jobs came faster than they were done, so latency grows with the run's "

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { TAIL_JOBS = 10, LEAST_JOBS = 100 };
+enum { TAIL_JOBS = 10, LEAST_JOBS = 100, MOST_GAPS = 1000000 };
 
 static bool parse_statistic(const char *text, double *fraction) {
     *fraction = strcasecmp(text, "max") == 0 ? 1 : NAN;
@@ -24,10 +24,16 @@ static bool parse_statistic(const char *text, double *fraction) {
 }
 
 static bool parse_measure(const char *text, sf_objective *objective) {
-    static const char *const prefixes[] = {"", "first_step.", "step."};
-    for (objective->series = 0; objective->series < SF_COUNT(prefixes); objective->series++) {
-        size_t length = strlen(prefixes[objective->series]);
-        if (strncasecmp(text, prefixes[objective->series], length) == 0 &&
+    static const struct {
+        const char *prefix;
+        sf_series series;
+    } names[] = {{"", SF_SERIES_LATENCY},   {"first_step.", SF_SERIES_FIRST_STEP},
+                 {"step.", SF_SERIES_STEP}, {"ttft.", SF_SERIES_FIRST_STEP},
+                 {"tpot.", SF_SERIES_STEP}, {"itl.", SF_SERIES_GAP}};
+    for (size_t i = 0; i < SF_COUNT(names); i++) {
+        size_t length = strlen(names[i].prefix);
+        objective->series = names[i].series;
+        if (strncasecmp(text, names[i].prefix, length) == 0 &&
             parse_statistic(text + length, &objective->fraction))
             return true;
     }
@@ -42,8 +48,9 @@ static bool parse_subject(sf_objective *objective, const char *subject, sf_error
         objective->model = strndup(subject, (size_t)(dot - subject));
         return objective->model || sf_no_memory(error);
     }
-    return sf_bad_input(error, "the statistic is mean, max, or a percentile such as p99 or p99.9, "
-                               "alone or after MODEL, first_step or step and a dot");
+    return sf_bad_input(error,
+                        "the statistic is mean, max, or a percentile such as p99 or p99.9, "
+                        "alone or after MODEL, first_step, step, ttft, tpot or itl and a dot");
 }
 
 // `text` is cut up.
@@ -76,6 +83,22 @@ void sf_objectives_free(sf_objectives *objectives) {
     *objectives = (sf_objectives){0};
 }
 
+static bool has_series(sf_series series, bool has_steps, bool has_tokens) {
+    return series == SF_SERIES_LATENCY || has_tokens || (has_steps && series != SF_SERIES_GAP);
+}
+
+bool sf_has_series(const sf_stored_run *run, int32_t model, sf_series series) {
+    return has_series(series, sf_model_option(run, model, "steps"), sf_is_token_model(run, model));
+}
+
+bool sf_refuse_series(const sf_objective *objective, sf_error *error) {
+    return sf_bad_input(error, "%.200s: %s", objective->text,
+                        objective->series == SF_SERIES_GAP
+                            ? "itl applies only to a model with `step_costs`"
+                            : "first_step and step apply only to a model with `steps` or "
+                              "`step_costs`, as do ttft and tpot");
+}
+
 bool sf_objective_share(const sf_objective *objective, const sf_workload *workload, double *share,
                         sf_error *error) {
     sf_suggestion suggestion = {.typed = objective->model};
@@ -86,7 +109,7 @@ bool sf_objective_share(const sf_objective *objective, const sf_workload *worklo
         if (objective->model) sf_suggest(&suggestion, model->name);
         if (objective->model && strcmp(model->name, objective->model) != 0) continue;
         named = true;
-        if (objective->series != SF_SERIES_LATENCY && model->steps.term_count == 0) continue;
+        if (!has_series(objective->series, model->steps.term_count > 0, model->tokens)) continue;
         found = true;
         *share += model->share;
     }
@@ -95,9 +118,7 @@ bool sf_objective_share(const sf_objective *objective, const sf_workload *worklo
                             workload->path, objective->model,
                             suggestion.text[0] ? suggestion.text : "; write " SF_OBJECTIVE_FORM);
     if (!objective->model && objective->series == SF_SERIES_LATENCY) *share = 1;
-    return found ||
-           sf_bad_input(error, "%.200s: first_step and step apply only to a model with `steps`",
-                        objective->text);
+    return found || sf_refuse_series(objective, error);
 }
 
 bool sf_objectives_check(const sf_objectives *objectives, const sf_workload *workload,
@@ -122,6 +143,7 @@ typedef struct reading {
     sf_series series;
     bool *counts; // by model
     sf_samples *values_ns, *arrivals_ns;
+    double stride, due; // in gaps: between those that are taken, and until the next
 } reading;
 
 // NAN if the job has no such time.
@@ -134,12 +156,48 @@ static double time_of(const sf_job_row *job, sf_series series) {
                           : NAN;
 }
 
+static bool add_time(const reading *r, double ns, int64_t at_ns, sf_error *error) {
+    return sf_samples_add(r->values_ns, ns, error) &&
+           (!r->arrivals_ns || sf_samples_add(r->arrivals_ns, (double)at_ns, error));
+}
+
 static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     const reading *r = context;
     double ns = r->counts[job->model] ? time_of(job, r->series) : NAN;
-    return isnan(ns) ||
-           (sf_samples_add(r->values_ns, ns, error) &&
-            (!r->arrivals_ns || sf_samples_add(r->arrivals_ns, (double)job->arrival_ns, error)));
+    return isnan(ns) || add_time(r, ns, job->arrival_ns, error);
+}
+
+// With no stride it takes one gap of every step, so as to miss no long one.
+static bool add_gaps(void *context, const sf_step_row *step, sf_error *error) {
+    reading *r = context;
+    double ns = (double)step->gap_ns;
+    if (!r->counts[step->model] || step->gaps < 1) return true;
+    if (r->stride == 0) return add_time(r, ns, step->finish_ns, error);
+    r->due -= (double)step->gaps;
+    while (r->due < 0) {
+        if (!add_time(r, ns, step->finish_ns, error)) return false;
+        r->due += r->stride;
+    }
+    return true;
+}
+
+// A job that is not done counts for as many late gaps as one that is done has on average.
+static bool read_gaps(reading *r, bool for_longest, sf_database *database, const sf_summary *run,
+                      sf_error *error) {
+    double gaps = 0, done = 0, lost = 0;
+    for (int32_t i = 0; i < run->run.model_count; i++) {
+        if (!r->counts[i]) continue;
+        gaps += (double)run->models[i].tokens.gap_ns.count;
+        done += (double)run->models[i].done;
+        lost += (double)(run->models[i].jobs - run->models[i].done);
+    }
+    double lost_gaps = lost * fmax(gaps / fmax(done, 1), 1);
+    double stride = fmax((gaps + lost_gaps) / MOST_GAPS, 1);
+    r->stride = for_longest && stride > 1 ? 0 : stride;
+    bool ok = gaps == 0 || sf_token_steps_visit(database, &run->run, add_gaps, r, error);
+    for (int64_t i = 0; ok && (double)i < lost_gaps / stride; i++)
+        ok = add_time(r, SF_LOST_NS, run->last_outcome_ns, error);
+    return ok;
 }
 
 bool sf_objective_read(const sf_objective *objective, sf_database *database, const sf_summary *run,
@@ -149,10 +207,11 @@ bool sf_objective_read(const sf_objective *objective, sf_database *database, con
                  values_ns, arrivals_ns};
     if (!r.counts) return sf_no_memory(error);
     for (int32_t i = 0; i < stored->model_count; i++)
-        r.counts[i] = objective->model
-                          ? strcmp(stored->models[i].name, objective->model) == 0
-                          : r.series == SF_SERIES_LATENCY || sf_model_option(stored, i, "steps");
-    bool ok = sf_jobs_visit(database, stored, stored->warmup, add_job, &r, error);
+        r.counts[i] = objective->model ? strcmp(stored->models[i].name, objective->model) == 0
+                                       : sf_has_series(stored, i, r.series);
+    bool ok = r.series == SF_SERIES_GAP
+                  ? read_gaps(&r, objective->fraction == 1, database, run, error)
+                  : sf_jobs_visit(database, stored, stored->warmup, add_job, &r, error);
     free(r.counts);
     return ok;
 }

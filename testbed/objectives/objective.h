@@ -1,4 +1,4 @@
-// A latency objective: [MODEL.][first_step.|step.]STATISTIC<DURATION, such as p99<5ms or
+// A latency objective: [MODEL.][SERIES.]STATISTIC<DURATION, such as p99<5ms or
 // chat.step.mean<=800us. STATISTIC is mean, max, or any percentile: p50, p99.9. A job that is not
 // done counts as late.
 #ifndef SF_TESTBED_OBJECTIVES_OBJECTIVE_H
@@ -8,14 +8,15 @@
 #include "testbed/objectives/measure.h"
 #include "workloads/workload.h"
 
-// Which of a job's times. Without a model, the last two count only models that have `steps`.
+// Which of a job's times. Without a model, only the models that have such times count.
 typedef enum sf_series {
     SF_SERIES_LATENCY,
     SF_SERIES_FIRST_STEP, // from its arrival
     SF_SERIES_STEP,       // the mean of its later steps, if it has any
+    SF_SERIES_GAP,        // each gap between two of its tokens
 } sf_series;
 
-#define SF_OBJECTIVE_FORM "[MODEL.][first_step.|step.]STATISTIC<DURATION"
+#define SF_OBJECTIVE_FORM "[MODEL.][first_step.|step.|ttft.|tpot.|itl.]STATISTIC<DURATION"
 
 typedef struct sf_objective {
     const char *text; // borrowed
@@ -41,6 +42,12 @@ void sf_objectives_free(sf_objectives *objectives);
 bool sf_objective_share(const sf_objective *objective, const sf_workload *workload, double *share,
                         sf_error *error);
 
+// Whether the stored run's model has times of that kind.
+bool sf_has_series(const sf_stored_run *run, int32_t model, sf_series series);
+
+// Says which models have the objective's kind of times, and gives false.
+bool sf_refuse_series(const sf_objective *objective, sf_error *error);
+
 // Fails as sf_objective_share does, for any of them.
 bool sf_objectives_check(const sf_objectives *objectives, const sf_workload *workload,
                          sf_error *error);
@@ -51,7 +58,8 @@ double sf_objective_least_jobs(const sf_objective *objective);
 bool sf_objective_is_met(const sf_objective *objective, double value_ns);
 
 // Appends the time of each of the objective's jobs past the warm-up, in order of arrival, and to
-// `arrivals_ns`, unless that is NULL, when it arrived.
+// `arrivals_ns`, unless that is NULL, when it arrived. For gaps it appends an even sample of them
+// in order of time, and when each ended.
 bool sf_objective_read(const sf_objective *objective, sf_database *database, const sf_summary *run,
                        sf_samples *values_ns, sf_samples *arrivals_ns, sf_error *error);
 

@@ -4,6 +4,7 @@
 #include "analysis/report/gpus.h"
 #include "analysis/report/page/html.h"
 #include "analysis/report/page/plots.h"
+#include "analysis/report/tokens.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -175,6 +176,12 @@ static bool put_run(FILE *out, const sf_summary *summary, bool open, sf_error *e
     sf_report_models(summary, &table);
     bool ok = sf_html_table(out, &table, error);
     sf_table_free(&table);
+    if (ok && summary->all.tokens.applies) {
+        sf_table tokens = {0};
+        sf_report_tokens(summary, &tokens);
+        ok = sf_html_table(out, &tokens, error);
+        sf_table_free(&tokens);
+    }
     if (ok && summary->gpus) {
         sf_table gpus = {0};
         sf_report_gpus(summary, &gpus);
