@@ -91,7 +91,7 @@ static bool not_a(const char *what, const char *text, sf_error *error) {
 
 bool sf_parse_integer(const char *text, int64_t *value, sf_error *error) {
     if (!sf_parse_scaled(text, strlen(text), 0, value))
-        return not_a("a whole number within 64 bits", text, error);
+        return not_a("a whole number from -2^63 to 2^63 - 1", text, error);
     // 3.000 is three thousand in much of the world.
     const char *point = strchr(text, '.');
     if (point && strlen(point) == 4 && strspn(point + 1, "0123456789") == 3)

@@ -181,7 +181,7 @@ static bool open_to_read(sf_database *database, sf_error *error) {
 static sf_database *open_database(const char *path, sf_database_mode mode, sf_error *error) {
     if (!check_path(path, mode, error)) return NULL;
     sf_database *database = calloc(1, sizeof *database);
-    if (database) database->path = strdup(path);
+    if (database) *database = (sf_database){.path = strdup(path), .mode = mode};
     bool ok = (database && database->path) || sf_no_memory(error);
     if (ok && read_lock_wait(database, error) &&
         (mode == SF_DATABASE_READ ? open_to_read(database, error)

@@ -33,7 +33,8 @@ static bool explain(const sf_database *database, sf_error *error) {
             error,
             "its file system does not support locks; write to a local disk with --db "
             "and copy the file afterwards, or have it mounted with locks (`flock` on Lustre)");
-    if (sf_sql_needs_recovery(database))
+    // A writer would have rolled the journal back, had the file not been read-only.
+    if (sf_sql_needs_recovery(database) && database->mode == SF_DATABASE_READ)
         return sf_fail(
             error,
             "a writer was stopped halfway through a commit; finished runs are safe, so try again");

@@ -9,6 +9,7 @@
 struct sf_database {
     sqlite3 *connection;
     char *path;
+    sf_database_mode mode;
     char *snapshot; // the path of what is read in its place, while it is being opened
     int64_t lock_wait_ns, waiting_since_ns;
     int format;       // the file's; 0 until it is known to be a run database

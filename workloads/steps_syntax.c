@@ -153,6 +153,11 @@ static bool drop_unused_keys(sf_section *section, const sf_steps *steps, sf_erro
             sf_suggest(&suggestion, steps->terms[term].name);
         }
         if (used) continue;
+        if (!own && sf_after_prefix(entry->key, SF_PROFILE_PREFIX) &&
+            !suggestion.typed[strspn(suggestion.typed, "0123456789")])
+            return sf_refuse(section, entry, error,
+                             "%.200s names no batch size; write one from 1 to %d, as in profile.8",
+                             entry->key, SF_LARGEST_BATCH);
         if (!overridden || entry->line == 0)
             return sf_refuse(section, entry, error,
                              "%.200s is for a step that is not in the model's `steps`; name it "

@@ -45,6 +45,13 @@ static void malformed_and_overflowing_numbers_are_refused(void **state) {
     }
 }
 
+static void an_unsigned_64_bit_number_is_told_the_range(void **state) {
+    (void)state;
+    sf_error error;
+    assert_false(sf_parse_integer("18446744073709551615", &(int64_t){0}, &error));
+    assert_contains(error.message, "to 2^63 - 1");
+}
+
 static void quantities_take_their_units(void **state) {
     (void)state;
     int64_t value;
@@ -76,6 +83,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(decimals_keep_every_digit),
         cmocka_unit_test(malformed_and_overflowing_numbers_are_refused),
+        cmocka_unit_test(an_unsigned_64_bit_number_is_told_the_range),
         cmocka_unit_test(quantities_take_their_units),
         cmocka_unit_test(duration_text_reads_back_exactly),
     };

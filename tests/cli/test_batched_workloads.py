@@ -80,6 +80,8 @@ def test_a_max_batch_beyond_the_profiles_is_warned_of(sofrito):
         ("block_time = 1us\nmax_batch = 8\nbatch_sizes = 1, two", '"two" is not a whole number'),
         ("block_time = 1us\nmax_batch = 8\nbatch_sizes = 16", "no size from 2 to max_batch"),
         ("max_batch = 64\nprofile.64 = resnet18", "ships with no profile for a batch of 64"),
+        ("profile = 1.csv\nmax_batch = 8\nprofile.08 = 1.csv", "profile.08 names no batch size"),
+        ("profile = 1.csv\nprofile.100000 = 1.csv", "write one from 1 to 65536"),
         ("profile.8 = 1.csv", "raise its `max_batch`"),
         ("block_time = 1us\nmax_batch = 0", "w.ini:6: max_batch"),
         ("block_time = 1us\npartition = left", "there is no [partition left]"),

@@ -253,6 +253,7 @@ def test_an_assumed_grid_is_remembered_through_imports(sofrito):
     [
         ([1760000000, 1760000020], [], 20, True),
         ([0, 1, 3], [], 0.003, True),
+        ([0.0, 20.0, 60.0], [], 0.06, True),
         ([0, 700.5], [], 0.7005, True),
         ([0, 0.25, 1.5], ["--time-unit=ms"], 0.0015, False),
         ([1760000000000, 1760000020000], [], 20, False),

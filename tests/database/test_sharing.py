@@ -110,6 +110,24 @@ def test_commit_cut_off_by_a_kill_is_left_for_the_next_writer(sofrito):
     assert query(sofrito, "SELECT count(*) FROM jobs") == [(100,)]
 
 
+def test_read_only_copy_with_a_journal_is_read_and_a_writer_is_told_the_cause(sofrito):
+    sofrito(*SMALL)
+    with writer_halfway(sofrito) as writer:
+        writer.kill()
+    (sofrito.folder / "sofrito.db").chmod(0o444)
+    # Root heeds a file's mode only without its capabilities.
+    prefix = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    probe = [*prefix, "test", "!", "-w", "sofrito.db"]
+    if subprocess.run(probe, cwd=sofrito.folder, check=False).returncode:
+        pytest.skip("cannot make a file read-only")
+    options = {"cwd": sofrito.folder, "capture_output": True, "text": True}
+    options["env"] = {**os.environ, "SOFRITO_LOCK_WAIT": "10ms"}
+    report = subprocess.run([*prefix, sofrito.path, "report", "--json"], check=True, **options)
+    assert [run["jobs"] for run in json.loads(report.stdout)] == [50]
+    said = subprocess.run([*prefix, sofrito.path, *SMALL], check=False, **options).stderr
+    assert "is read-only; choose another place" in said
+
+
 def test_reader_that_cannot_see_a_writers_lock_leaves_its_journal(sofrito):
     sofrito(*SMALL)
     with writer_halfway(sofrito):

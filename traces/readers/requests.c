@@ -61,6 +61,7 @@ bool sf_requests_parse_time(sf_requests *requests, sf_decimal_style *style, cons
         ok = sf_bad_input(error, "\"%.200s\" mixes dates and numbers with the rows above", text);
     if (ok && (*ns <= -SF_TIME_LIMIT_NS || *ns >= SF_TIME_LIMIT_NS))
         ok = sf_bad_input(error, "%.200s is beyond 146 years; is time_unit right?", text);
+    if (ok && layout->may_be_seconds && strchr(text, '.')) requests->has_points = true;
     if (ok) *(is_date ? &requests->has_dates : &requests->has_numbers) = true;
     return ok || sf_fail_at(error, "%.200s", layout->time);
 }
@@ -148,7 +149,7 @@ static void settle_unit(const sf_requests *requests) {
                 "took its times for seconds, since in Mooncake's milliseconds %.4g requests would "
                 "come each second; set time_unit to s or ms",
                 rate);
-    } else if (fits && (has_fractions || rate > 100)) {
+    } else if (fits && (has_fractions || requests->has_points || rate > 100)) {
         sf_warn(&requests->trace->warnings,
                 "took its times for milliseconds, as Mooncake's are, which gives %.4g requests a "
                 "second; some tools write seconds, so set time_unit to ms or s",

@@ -31,6 +31,7 @@ typedef struct sf_requests {
     sf_trace *trace;
     sf_request_layout layout;
     bool has_dates, has_numbers;
+    bool has_points; // some time is written with a decimal point, if only as in 20.0
     int64_t *values; // the next request's, of the columns asked for
     size_t capacity, value_capacity, list_capacity;
     sf_id_pool models;
