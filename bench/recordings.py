@@ -45,7 +45,9 @@ class Recording:
     policy: str
     latencies_us: list[float]
     arguments: list[str]  # of `sofrito run`
-    traffic: str = ""  # the same for runs of the same jobs, under whatever policy
+    # In a database: its workload, and what is the same for runs of the same jobs.
+    workload: str = ""
+    traffic: str = ""
 
 
 def zoo_workload(profiles: Path) -> str:
@@ -93,7 +95,8 @@ def read_database(path: Path) -> Iterator[Recording]:
         batched = any(key.endswith(".max_batch") and keys[key] != "1" for key in keys)
         mix = Path(workload).stem + (" batched" if batched else "")
         traffic = f"{keys.get('rate', '')} {keys.get('seed', '')}"
-        yield Recording(mix, f"{run} {policy}", policy, json.loads(latencies), arguments, traffic)
+        name, times = f"{run} {policy}", json.loads(latencies)
+        yield Recording(path.stem, name, policy, times, arguments, mix, traffic)
 
 
 def read_recordings(root: Path, scratch: Path) -> Iterator[Recording]:

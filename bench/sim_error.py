@@ -142,12 +142,16 @@ class Score:
     p99_ratio: float
 
 
+def line_of(recording: Recording) -> str:
+    return f"{recording.workload or recording.mix}/{recording.name} {recording.traffic}"
+
+
 def score(bench: Bench, recording: Recording) -> Score:
     result = bench.run(*recording.arguments, f"--policy={recording.policy}")["latency_us"]
     live = recording.latencies_us
     p99 = quantiles(live, n=100, method="inclusive")[98]
     scored = Score(recording, result["mean"] / mean(live), result["p99"] / p99)
-    name = f"{recording.mix}/{recording.name} {recording.traffic}"
+    name = line_of(recording)
     print(f"  {name:<60}{scored.ratio - 1:+7.1%}, p99 {scored.p99_ratio - 1:+6.1%}", flush=True)
     return scored
 
@@ -202,10 +206,10 @@ def check_folder(bench: Bench, root: Path, parts: list[str], kinds: list[str]) -
 
 def check_gain(bench: Bench, label: str, scores: list[Score]) -> None:
     """How far least-work's mean latency over that of streams is off, on the same jobs."""
-    ratios: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for each in scores:
         policy = each.recording.policy.partition(":")[0]
-        ratios[each.recording.mix, each.recording.traffic][policy].append(each.ratio)
+        ratios[each.recording.traffic][policy].append(each.ratio)
     errors = [
         abs(geometric_mean(cell["least-work"]) / geometric_mean(cell["streams"]) - 1)
         for cell in ratios.values()
@@ -222,8 +226,8 @@ def check_database(bench: Bench, path: Path, kind: str, chosen: str = "") -> Non
             database.execute("UPDATE stage_rows SET confined = NULL")
     mixes = defaultdict(list)
     for each in read_database(path):
-        if re.search(chosen, f"{each.mix}/{each.name} {each.traffic}"):
-            mixes[each.mix].append(score(bench, each))
+        if re.search(chosen, line_of(each)):
+            mixes[each.workload].append(score(bench, each))
     for mix, scores in mixes.items():
         check_runs(bench, f"{mix}, {kind}", scores, *mix_targets(kind))
         check_gain(bench, f"{mix}, {kind}", scores)
