@@ -155,12 +155,17 @@ static double measured_slowdown(const sf_confined_times *times) {
     return -1;
 }
 
-// A short kernel over many SMs ran from the cache when it was alone, so it has the most to lose.
+// How far a kernel worked from the cache when it was alone. Only a short one's data fits there.
+static double cached_part(const sf_device *device, const sf_stage *kernel) {
+    return (double)device->cache_time_ns /
+           (double)sf_max(device->cache_time_ns + kernel->duration_ns, 1);
+}
+
+// A kernel that ran from the cache, on many SMs, has the most to lose.
 static double sensitivity_of(const sf_device *device, const sf_stage *kernel) {
     double width = fmin(1, (double)kernel->blocks / (double)device->sms);
-    double cached = (double)device->cache_time_ns /
-                    (double)sf_max(device->cache_time_ns + kernel->duration_ns, 1);
-    double estimate = device->memory_contention * width * (cached + uncached_sensitivity);
+    double estimate =
+        device->memory_contention * width * (cached_part(device, kernel) + uncached_sensitivity);
     double measured = measured_slowdown(kernel->confined);
     if (measured < 0 || device->memory_contention == 0) return estimate;
     // The measurement counts half, since it was taken on fewer SMs. A narrow kernel's loss beside
@@ -176,7 +181,8 @@ static double load_of(const sf_device *device, const sf_stage *kernel, const sf_
     if (!kernel->confined) return estimate;
     double part =
         scaling->memory_ns * (double)kernel->blocks / (double)sf_max(kernel->duration_ns, 1);
-    return fmax(estimate, part / (double)sf_min(kernel->blocks, room));
+    return fmax(estimate,
+                part * (1 - cached_part(device, kernel)) / (double)sf_min(kernel->blocks, room));
 }
 
 static grid grid_of(const sf_device *device, const sf_stage *kernel) {
