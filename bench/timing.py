@@ -18,10 +18,10 @@ class Cost:
     peak_mb: float  # of its largest process
 
 
-def measure(*arguments: str) -> Cost:
+def measure(*arguments: str, program: Path = SOFRITO) -> Cost:
     """Runs a command that makes runs, on a new database."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
-        command = [str(SOFRITO), *arguments, "--db", f"{folder}/bench.db"]
+        command = [str(program), *arguments, "--db", f"{folder}/bench.db"]
         start = time.monotonic()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
         _, process.returncode, usage = os.wait4(process.pid, 0)

@@ -49,7 +49,7 @@ static inline int64_t sf_blocks_next_ns(const sf_blocks *blocks, int64_t now_ns)
     return blocks->settled ? SF_NEVER : sf_max(blocks->dispatching_until_ns, now_ns);
 }
 
-// Places what fits of the first kernel that can use it. The caller adds no event that is due before
+// Places what fits of the next kernel in line. The caller adds no event that is due before
 // `until_ns`, except in answer to one on the agenda.
 bool sf_blocks_place(sf_blocks *blocks, int64_t now_ns, int64_t until_ns, sf_error *error);
 

@@ -74,8 +74,6 @@ static bool begin_stage(sf_card *card, sf_sim_slice *slice, int64_t begin_ns, sf
         return set_timer(card, slice, SF_TIMER_SLICE_END,
                          sf_coast_end_ns(&card->coast, sf_last_stage(slice)), error);
     }
-    const char *next = (const char *)(slice->stage + 1);
-    for (size_t byte = 0; byte < sizeof *slice->stage; byte += 64) __builtin_prefetch(next + byte);
     slice->start_ns = begin_ns + sf_start_delay_ns(card->device, slice->stage, &card->blocks.crowd);
     int64_t startup_ns = sf_stretched_ns(slice, slice->stage->scaling.timing.startup_ns);
     return set_timer(card, slice, SF_TIMER_STAGE_READY, slice->start_ns + startup_ns, error);

@@ -43,11 +43,10 @@ AVX2 static inline int32_t measure_room(const sf_sms *sms, sf_block_need need,
     group unlimited = every(need.amount[SF_SHARED] == 0 ? -1 : 0), total = every(0);
     group all_slots = every(sms->all_slots);
     for (int32_t sm = 0, lanes = sms->lanes; sm < lanes; sm += SF_LANE_GROUP) {
-        group blocks =
-            _mm256_min_epu16(_mm256_min_epu16(_mm256_srli_epi16(load(&sms->free[SF_SLOTS][sm]), 1),
-                                              fits(sms, &need, SF_WARPS, sm)),
-                             _mm256_min_epu16(fits(sms, &need, SF_REGISTERS, sm),
-                                              fits(sms, &need, SF_SHARED, sm) | unlimited));
+        group blocks = _mm256_min_epu16(
+            _mm256_min_epu16(fits(sms, &need, SF_SLOTS, sm), fits(sms, &need, SF_WARPS, sm)),
+            _mm256_min_epu16(fits(sms, &need, SF_REGISTERS, sm),
+                             fits(sms, &need, SF_SHARED, sm) | unlimited));
         blocks &= ~_mm256_cmpgt_epi16(every(need.carveout), load(&sms->carveout[sm]));
         blocks = _mm256_max_epu16(blocks, is_empty(sms, all_slots, sm) & every(need.blocks_per_sm));
         blocks &= load(&allowed[sm]);

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-enum { OVERHEAD_STEP_NS = 50 };
 static const double part_steps = 50; // in a whole
 
 // Each time's relative error counts by its stage's duration.
@@ -43,12 +42,10 @@ static double step_part(double part, int steps) {
     return fmax(round(part * part_steps) + steps, 0) / part_steps;
 }
 
-// One of the 27 devices that differ by at most a step in each of the three numbers.
+// One of the nine devices that differ by at most a step in each part.
 static sf_device neighbour(sf_device device, int index) {
-    int64_t change_ns = (int64_t)(index % 3 - 1) * OVERHEAD_STEP_NS;
-    device.kernel_overhead_ns = sf_max(device.kernel_overhead_ns + change_ns, 0);
-    device.sm_part = step_part(device.sm_part, index / 3 % 3 - 1);
-    device.memory_part = step_part(device.memory_part, index / 9 - 1);
+    device.sm_part = step_part(device.sm_part, index % 3 - 1);
+    device.memory_part = step_part(device.memory_part, index / 3 - 1);
     return device;
 }
 
@@ -58,19 +55,19 @@ void sf_fit_estimates(const sf_model *models, int32_t count, sf_device *device, 
     for (double before = INFINITY; least < before;) {
         sf_device centre = *device;
         before = least;
-        for (int i = 0; i < 27; i++) {
+        for (int i = 0; i < 9; i++) {
             sf_device tried = neighbour(centre, i);
             if (tried.sm_part + tried.memory_part > 1) continue;
             double error = mean_error(&tried, models, count);
             if (error < least) least = error, *device = tried;
         }
     }
-    static const char *const keys[] = {"kernel_overhead", "sm_part", "memory_part"};
+    static const char *const keys[] = {"sm_part", "memory_part"};
     for (size_t i = 0; i < SF_COUNT(keys); i++)
         device->sources[sf_option_find(sf_device_keys, keys[i]) - sf_device_keys] =
             SF_SOURCE_FITTED;
     fprintf(notes,
-            "; kernel_overhead, sm_part and memory_part, from the stages' times on fewer SMs\n"
+            "; sm_part and memory_part, from the stages' times on fewer SMs\n"
             ";   off by %.1f%% on average, and by %.1f%% before the fit\n",
             100 * least, 100 * first);
 }

@@ -7,8 +7,9 @@
 
 #include <stdio.h>
 
-// `device` gets the `kernel_overhead`, `sm_part` and `memory_part` that best predict the stages'
-// confined times, if they have any. The error that is left goes to `notes`.
+// `device` gets the `sm_part` and `memory_part` that best predict the stages' confined times, if
+// they have any. The error that is left goes to `notes`. `kernel_overhead` is held: these times
+// hardly tell it from a block's latency, while the overlap of small kernels depends on it.
 void sf_fit_estimates(const sf_model *models, int32_t count, sf_device *device, FILE *notes);
 
 #endif

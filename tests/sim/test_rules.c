@@ -182,6 +182,60 @@ static void real_kernel_that_waited_for_room_is_slower_in_every_wave(void **stat
     EXPECT("sms=1 eviction=0.5", 8, slices, {0, 60}, {60, 180});
 }
 
+static void block_is_slower_the_fuller_its_sm(void **state) {
+    (void)state;
+    // Alone it has half an SM: 50 parts of latency and 25 of sharing. On a full one they make 100.
+    const scenario_slice slices[] = {{0, 0, 0, KERNEL(1, 1024, 0, 500)},
+                                     {0, 1, 0, REAL_KERNEL(1, 75)}};
+    EXPECT("sms=1 sm_part=0.5", 8, slices, {0, 500}, {0, 100});
+}
+
+static void load_on_memory_delays_and_slows_other_kernels(void **state) {
+    (void)state;
+    // The first takes half of the room, and so a quarter of memory. The second minds 0.5 + 0.15.
+    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(1, 1000)},
+                                     {10 * SF_US, 1, 0, REAL_KERNEL(1, 80)}};
+    EXPECT("sms=1 memory_part=0.5 loaded_start=8us memory_contention=2 cache_time=80us", 8, slices,
+           {0, 1000}, {12, 12 + 80 + 26});
+}
+
+static void small_kernel_runs_where_a_full_grids_short_blocks_were(void **state) {
+    (void)state;
+    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(8, 100)},
+                                     {10 * SF_US, 1, 0, KERNEL(2, 1024, 0, 5)}};
+    EXPECT("sms=4 short_part=0.25", 8, slices, {0, 100}, {50, 55});
+    EXPECT("sms=4", 8, slices, {0, 100}, {100, 105});
+}
+
+static void stretched_slice_takes_its_duration_alone_and_beside_another(void **state) {
+    (void)state;
+    sf_device device = changed_device("ideal", "");
+    const sf_stage kernel = {.blocks = 1, .threads = 32, .duration_ns = 1000};
+    const sf_stage three[] = {kernel, kernel, kernel};
+    const scenario_slice slices[] = {{0, 0, 0, three, 3, .duration_ns = 10001},
+                                     {20000, 0, 0, three, 3, .duration_ns = 6000},
+                                     {23000, 1, 0, three, 1}};
+    scenario_result result = play_scenario(&(scenario){&device, slices, 3});
+    assert_int_equal(result.seen_ns[0], 10001);
+    assert_int_equal(result.kernels[4].start_ns, 22000);
+    assert_int_equal(result.seen_ns[1], 26000);
+    free_scenario_result(&result);
+    sf_device_free(&device);
+}
+
+static void kernel_that_waits_in_a_partition_leaves_the_other_sms_open(void **state) {
+    (void)state;
+    sf_device device = changed_device("ideal", "sms=4");
+    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(8, 100), .partition = 1},
+                                     {10 * SF_US, 0, 0, KERNEL(2, 1024, 0, 5)}};
+    scenario_result result = play_scenario(&(scenario){
+        &device, slices, 2, .partitions = &(sf_partition){"p", 0, 2}, .partition_count = 1});
+    assert_int_equal(result.seen_ns[0], 200 * SF_US);
+    assert_int_equal(result.seen_ns[1], 15 * SF_US);
+    free_scenario_result(&result);
+    sf_device_free(&device);
+}
+
 static void kernel_beyond_the_resident_limit_waits(void **state) {
     (void)state;
     const scenario_slice slices[] = {{0, 0, 0, KERNEL(1, 128, 0, 10)},
@@ -241,6 +295,11 @@ int main(void) {
         cmocka_unit_test(real_kernels_slow_each_other_and_stand_ins_do_not),
         cmocka_unit_test(kernel_with_no_block_on_the_sms_slows_no_other),
         cmocka_unit_test(real_kernel_that_waited_for_room_is_slower_in_every_wave),
+        cmocka_unit_test(block_is_slower_the_fuller_its_sm),
+        cmocka_unit_test(load_on_memory_delays_and_slows_other_kernels),
+        cmocka_unit_test(small_kernel_runs_where_a_full_grids_short_blocks_were),
+        cmocka_unit_test(stretched_slice_takes_its_duration_alone_and_beside_another),
+        cmocka_unit_test(kernel_that_waits_in_a_partition_leaves_the_other_sms_open),
         cmocka_unit_test(kernel_beyond_the_resident_limit_waits),
         cmocka_unit_test(copies_in_one_direction_share_an_engine),
         cmocka_unit_test(host_pays_for_launches_gaps_and_signals),
