@@ -31,9 +31,9 @@ static const struct argp command = {
                                  {0}},
     parse_argument, "[WORKLOAD]",
     "Measure the first visible GPU's limits, launch and signal costs, gaps and copy rates, and "
-    "write a device file. Contention and the cost of a real kernel's launch are fitted to the real "
-    "models of WORKLOAD. What is not "
-    "measured comes from the nearest shipped device, and is marked as assumed. Leave the GPU "
+    "write a device file. Contention, the gaps between real kernels and the cost of their launch "
+    "are fitted to the real models of WORKLOAD. What is not measured comes from the nearest "
+    "shipped device, and is marked as assumed. Leave the GPU "
     "otherwise idle.\v"
     "Examples:\n"
     "  sofrito calibrate -o mine.ini\n"

@@ -85,7 +85,7 @@ typedef struct sf_device {
     int64_t kernel_dispatch_ns; // its time for each kernel, besides the blocks'
 
     // What a real kernel is taken to be like where nothing was measured; see devices/scaling.h.
-    // Fit them to stages' times on fewer SMs.
+    // Fit the two parts to stages' times on fewer SMs, and the others to pairs of models too.
     int64_t kernel_overhead_ns;  // of its duration, what passes with no block on the SMs
     double sm_part, memory_part; // of a block's time on a full GPU; the rest is its own latency
     double short_part;           // of the blocks of a grid that fits the GPU exactly
@@ -94,8 +94,9 @@ typedef struct sf_device {
     int64_t cold_start_ns, loaded_start_ns;
     double cache_contention, memory_contention;
     int64_t cache_time_ns;
-    double contention, eviction;
+    double eviction;
     int64_t eviction_wait_ns;
+    double contention; // a cruder form of `sm_part` and `memory_contention`, which older files give
 
     // For a copy or memset with no recorded duration: the intercept and slopes of time by size.
     int64_t copy_start_ns;

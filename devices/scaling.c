@@ -10,8 +10,6 @@ enum { STEPS = 20 };
 static const double pull_to_estimate = 0.01;
 // However short a kernel is, its overhead is at most this part of it.
 static const double most_overhead = 0.6;
-// A kernel whose dispatch takes this part of its time is limited by that, and not by its blocks.
-static const double dispatch_bound = 0.85;
 // The part of `memory_contention` that even the longest kernel feels.
 static const double uncached_sensitivity = 0.15;
 
@@ -68,17 +66,16 @@ static causes estimate_weights(const sf_device *device, grid shape) {
 
 // The kernel's confined times without the copy, on fewer SMs than the device's.
 typedef struct samples {
-    int32_t count, fewest; // the one on the fewest SMs
+    int32_t count;
     causes amounts[SF_MAX_CONFINED];
     double ns[SF_MAX_CONFINED];
 } samples;
 
 static samples take_samples(const sf_confined_times *times, grid shape, int64_t sms) {
     samples taken = {0};
-    for (int32_t i = 0, fewest_sms = INT32_MAX; times && i < times->count; i++) {
+    for (int32_t i = 0; times && i < times->count; i++) {
         const sf_confined_time *time = &times->items[i];
         if (time->beside_copy || time->sms >= sms || time->duration_ns == 0) continue;
-        if (time->sms < fewest_sms) fewest_sms = time->sms, taken.fewest = taken.count;
         taken.amounts[taken.count] = amounts_on(shape, time->sms);
         taken.ns[taken.count++] = (double)time->duration_ns;
     }
@@ -123,25 +120,12 @@ static void share_out_time(const sf_device *device, const sf_stage *kernel, grid
 
     samples taken = take_samples(kernel->confined, shape, device->sms);
     double overhead_ns = (double)(kernel->duration_ns - body.duration_ns);
-    bool by_dispatch =
-        taken.count > 0 && whole.latency > 2 &&
-        (double)sf_dispatch_ns(timing, shape.blocks) > dispatch_bound * (double)body.duration_ns;
-    if (by_dispatch) {
-        // Only on few SMs does the blocks' own time show.
-        weights = (causes){1 - device->sm_part, weights.sm, 0};
-        double part = weigh(weights, whole) / weigh(weights, taken.amounts[taken.fewest]);
-        run_ns = fmin(run_ns, fmax(0, (taken.ns[taken.fewest] - overhead_ns) * part -
-                                          (double)timing->gap_ns * whole.latency));
-    } else if (taken.count > 0) {
+    if (taken.count > 0)
         weights = fit_weights(&taken, weights, whole, overhead_ns, (double)body.duration_ns);
-    }
     double scale = run_ns / weigh(weights, whole);
     scaling->latency_ns = scale * weights.latency;
     scaling->sm_ns = scale * weights.sm;
     scaling->memory_ns = scale * weights.memory;
-    if (!by_dispatch) return;
-    double spare_ns = (double)(body.duration_ns - waves_ns(scaling, shape, device->sms));
-    scaling->timing.dispatch_ps += (int64_t)(1000 * fmax(spare_ns, 0) / (double)shape.blocks);
 }
 
 // What the copy added to the kernel's time, as a part of it; negative if that was not measured.

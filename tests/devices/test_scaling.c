@@ -44,19 +44,6 @@ static void confined_times_tell_a_memory_bound_kernel_from_a_busy_one(void **sta
     sf_device_free(&device);
 }
 
-static void kernel_that_dispatch_limits_loses_nothing_on_a_few_less_sms(void **state) {
-    (void)state;
-    sf_device device = changed_device("h200", "");
-    sf_stage gather = {.duration_ns = 50600,
-                       .blocks = 81920,
-                       .threads = 32,
-                       .registers = 32,
-                       .confined = &(sf_confined_times){1, {{16, false, 251000}}}};
-    assert_near(sf_time_on_ns(&device, &gather, 96), 51100, 0.05);
-    assert_near(sf_time_on_ns(&device, &gather, 32), 129500, 0.05);
-    sf_device_free(&device);
-}
-
 static void kernel_that_the_copy_slowed_more_is_more_sensitive(void **state) {
     (void)state;
     sf_device device = changed_device("h200", "");
@@ -84,7 +71,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(overhead_and_memory_do_not_grow_with_the_waves),
         cmocka_unit_test(confined_times_tell_a_memory_bound_kernel_from_a_busy_one),
-        cmocka_unit_test(kernel_that_dispatch_limits_loses_nothing_on_a_few_less_sms),
         cmocka_unit_test(kernel_that_the_copy_slowed_more_is_more_sensitive),
         cmocka_unit_test(only_real_kernels_without_confined_times_count_as_estimated),
     };

@@ -37,8 +37,8 @@ static sf_stage random_kernel(uint64_t *seed, const sf_device *device) {
 }
 
 // Whether they suit a kernel or not.
-static const sf_confined_times confined = {3,
-                                           {{1, false, 30000}, {2, false, 9000}, {2, true, 20000}}};
+static const sf_confined_times some_times = {
+    3, {{1, false, 30000}, {2, false, 9000}, {2, true, 20000}}};
 
 static sf_stage random_stage(uint64_t *seed, const sf_device *device, int64_t *trace_ns) {
     int64_t kind = random_between(seed, 0, 9), ns = random_ns(seed, 20);
@@ -51,7 +51,7 @@ static sf_stage random_stage(uint64_t *seed, const sf_device *device, int64_t *t
     for (int64_t i = 0; kind == 2 && i < kernel.blocks; i++) trace_ns[i] = random_ns(seed, 3);
     if (kind == 2) kernel.block_trace_ns = trace_ns;
     *(kind == 3 || kind == 4 ? &kernel.block_ns : &kernel.duration_ns) = kind == 4 ? ns / 50 : ns;
-    if (kind == 5) kernel.confined = &confined;
+    if (kind == 5) kernel.confined = &some_times;
     return kernel;
 }
 
