@@ -1,4 +1,4 @@
-// Finds the files that ship with Sofrito: the folders devices, examples, profiles and include.
+// Finds the files that ship with Sofrito: devices, examples, profiles, step_costs and include.
 // They are in $SOFRITO_DATA, else in share/sofrito beside or above the program or library.
 #ifndef SF_BASE_SHIPPED_H
 #define SF_BASE_SHIPPED_H

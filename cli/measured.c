@@ -89,7 +89,7 @@ int sf_cli_import_run(int argc, char **argv) {
         fflush(stdout);
         fprintf(stderr,
                 "To check the simulator, run %s with --policy %s and this log as its "
-                "`arrivals`.\n",
+                "`arrivals`, with no `rate`.\n",
                 asked.run.workload, asked.run.policy);
         sf_suggest_next("compare", asked.database, "");
     }

@@ -116,7 +116,9 @@ static bool load_with_log(sf_measured_run *run, const sf_run_request *request, c
     return sf_run_request_copy(&run->request, request, error) &&
            put_key(keys, model, "arrivals", run->log, error) &&
            put_key(keys, model, "rate", "", error) && put_key(keys, model, "overlay", "", error) &&
-           sf_setup_load(&run->request, &run->inputs, &run->setup, warnings, error);
+           sf_setup_load(&run->request, &run->inputs, &run->setup, warnings, error) &&
+           (run->setup.workload.gpu_index == SF_WHOLE_FLEET ||
+            sf_bad_input(error, "a log is of all the workload's GPUs; remove gpu_index"));
 }
 
 // Gives the name of the model whose own arrivals the log replaces, if it is not the workload's.
@@ -141,7 +143,19 @@ static bool find_owner(const sf_run_request *request, sf_inputs *inputs, char **
     return ok;
 }
 
-static bool read_times(sf_measured_run *run, sf_error *error) {
+static void warn_of_losses(const sf_measured_run *run, size_t requests,
+                           const sf_warnings *warnings) {
+    const sf_workload *workload = &run->setup.workload;
+    if (run->count < requests)
+        sf_warn(warnings,
+                "only %zu of the log's %zu requests are taken, because of the workload's `jobs`, "
+                "`duration`, `busiest` or `unmatched`",
+                run->count, requests);
+    if (workload->gpus > 1)
+        sf_warn(warnings, "the log does not say which GPU ran a job, so all count under the first");
+}
+
+static bool read_times(sf_measured_run *run, const sf_warnings *warnings, sf_error *error) {
     const sf_workload *workload = &run->setup.workload;
     const sf_section *section = workload->models->arrivals ? workload->sections->models.items
                                                            : &workload->sections->workload;
@@ -152,6 +166,7 @@ static bool read_times(sf_measured_run *run, sf_error *error) {
               sf_section_select(section, sf_arrival_trace_keys, &keys, error) &&
               sf_arrival_trace_read(path, &keys, time_columns, &times, NULL, error) &&
               (take_jobs(run, &times, error) || sf_fail_at(error, "%s", path));
+    if (ok) warn_of_losses(run, times.request_count, warnings);
     sf_arrival_trace_free(&times);
     sf_settings_free(&keys);
     free(path);
@@ -163,7 +178,8 @@ bool sf_measured_run_load(const char *log, const sf_run_request *request, sf_mea
     *run = (sf_measured_run){log};
     char *owner = NULL;
     bool ok = find_owner(request, &run->inputs, &owner, error) &&
-              load_with_log(run, request, owner, warnings, error) && read_times(run, error);
+              load_with_log(run, request, owner, warnings, error) &&
+              read_times(run, warnings, error);
     free(owner);
     return ok;
 }

@@ -113,3 +113,9 @@ def test_a_recorded_vllm_server_is_predicted_from_its_step_costs(sofrito, shared
     sofrito("run", write(sofrito, "w.ini", keys), "--policy", "fifo", "--log", "jobs")
     sofrito("import-run", folder / "requests.jsonl.gz", "--workload", "w.ini")
     assert abs(sofrito.json("compare")["pairs"][0]["mean_us"]["error_percent"]) < 4
+
+
+def test_a_log_that_the_workload_cuts_short_says_so(sofrito):
+    import_log(sofrito, LOGS["vllm"])
+    done = sofrito("import-run", "server.log", "--workload", "w.ini", "--set", "jobs=2")
+    assert "only 2 of the log's 3 requests" in done.stderr

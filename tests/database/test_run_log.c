@@ -43,9 +43,10 @@ static void views_give_back_every_kind_of_event(void **state) {
     sf_run_log_note(log, "mean_error", "0.05");
     finish(log);
 
-    assert_rows(path, "SELECT * FROM jobs",
-                "1|0|long|done|3|10|14|30|90|70|8|2|7|1|2|55|0;"
-                "1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0|NULL|NULL|NULL|NULL|0");
+    assert_rows(
+        path, "SELECT * FROM jobs",
+        "1|0|long|done|3|10|14|30|90|70|8|2|7|1|2|55|0|NULL|NULL|NULL;"
+        "1|1|short|dropped|0|20|NULL|NULL|25|NULL|NULL|0|NULL|NULL|NULL|NULL|0|NULL|NULL|NULL");
     assert_rows(path, "SELECT * FROM slices", "1|0|2|4|5|6|3|14|29|1|7|1");
     assert_rows(path, "SELECT * FROM partitions", "1|1|reserved|8|16");
     assert_rows(path, "SELECT * FROM notes", "1|mean_error|0.05");

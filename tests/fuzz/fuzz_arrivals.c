@@ -24,15 +24,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                           "window=1ms..1h",
                                           "window=..1s",
                                           "time_column=metadata.request_start_ns"};
-    static const char *const columns[] = {
-        "GeneratedTokens",      NULL, "input_lens", NULL, "hash_ids" SF_LIST, "itl_s" SF_TIME,
-        "input_length" SF_LIST, NULL};
+    static const char ids[] = "hash_ids" SF_LIST, times[] = "itl_s" SF_TIME,
+                      lengths[] = "input_lens" SF_LIST;
+    static const char *const columns[][4] = {
+        {"GeneratedTokens"}, {"input_lens"}, {ids, times, lengths}};
     const char *path = fuzz_file("arrivals", data, size);
     sf_settings keys = {0};
     sf_arrival_trace trace;
     sf_error error;
     expect(sf_settings_parse(&keys, choices[size % SF_COUNT(choices)], &error));
-    if (sf_arrival_trace_read(path, &keys, size % 3 ? NULL : columns + size / 3 % 3 * 2, &trace,
+    if (sf_arrival_trace_read(path, &keys, size % 3 ? NULL : columns[size / 3 % 3], &trace,
                               &fuzz_warnings, &error))
         check_requests(&trace);
     else
