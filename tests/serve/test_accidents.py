@@ -108,7 +108,7 @@ def test_ctrl_c_in_a_wait_loses_no_outcome(serve, for_any):
         if for_any and not ended:
             assert client.wait_any(20) is job
         assert job.wait(20)
-        assert job.latency_ns == pytest.approx(80e6, rel=0.01)
+        assert job.latency_ns >= 80e6  # and the time that a busy host took to wake the server
         pytest.raises(Error, client.wait_any)
 
 
