@@ -200,12 +200,14 @@ sf_database *sf_database_open(const char *path, sf_database_mode mode, sf_error 
     return database;
 }
 
-bool sf_database_attach(sf_database *database, const char *path, sf_error *error) {
+bool sf_database_attach(sf_database *database, const char *path, const char *name,
+                        sf_error *error) {
     sf_database *source = open_database(path, SF_DATABASE_READ, error);
     if (!source) return false;
     char *uri = uri_of(source->snapshot ? source->snapshot : path, "ro");
-    bool ok = uri ? sf_sql_run(database, "ATTACH ?1 AS source", SF_VALUES(SF_TEXT(uri)), error)
-                  : sf_no_memory(error);
+    bool ok =
+        uri ? sf_sql_run(database, "ATTACH ?1 AS ?2", SF_VALUES(SF_TEXT(uri), SF_TEXT(name)), error)
+            : sf_no_memory(error);
     sqlite3_free(uri);
     sf_database_close(source);
     return ok;

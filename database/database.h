@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum { SF_DATABASE_FORMAT = 2, SF_DATABASE_APPLICATION = 0x536f6672 }; // "Sofr"
@@ -54,7 +55,15 @@ typedef struct sf_copy_result {
 bool sf_database_copy(sf_database *target, const char *source, bool with_partial,
                       sf_copy_result *result, sf_error *error);
 
-// Lets this connection's SQL read the database at `path` as `source`, in the format that it has.
-bool sf_database_attach(sf_database *database, const char *path, sf_error *error);
+// SQLite attaches ten files at most.
+enum { SF_MOST_COPIED_TOGETHER = 10 };
+
+// The same for the finished runs of several other databases, in one transaction, so that the disk
+// is waited for once. There is a result for each source.
+bool sf_database_copy_together(sf_database *target, char *const *sources, size_t count,
+                               sf_copy_result *results, sf_error *error);
+
+// Lets this connection's SQL read the database at `path` as `name`, in the format that it has.
+bool sf_database_attach(sf_database *database, const char *path, const char *name, sf_error *error);
 
 #endif

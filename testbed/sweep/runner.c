@@ -48,7 +48,7 @@ typedef struct backlog {
     int64_t *runs;
     outcome *outcomes;
     size_t count, started, merged;
-    bool merging;    // the merger has the next point
+    size_t merging;  // the merger has so many of the next points
     bool unwritable; // it has failed, so later runs stay in their scratch databases
     sf_error halt;   // why no more start; of no kind while they may
     int64_t halted_ns;
@@ -180,8 +180,8 @@ static void hear_worker(backlog *work, worker_slot *slot) {
 
 static void hear_merger(backlog *work) {
     sf_reply reply = receive(&work->runner->merger, "the process that stores the runs");
-    work->merging = false;
     work->unwritable = reply.kind != SF_REPLY_FINISHED;
+    work->merging = work->unwritable ? 0 : work->merging - 1;
     if (work->unwritable)
         halt(work, &reply.error);
     else
@@ -207,10 +207,15 @@ static void merge_next(backlog *work) {
     for (; work->unwritable && next->known; next++, work->merged++)
         work->runner->tally.finished -= next->kind == SF_REPLY_FINISHED;
     if (work->merging || !next->known) return;
-    sf_merge_request request = {work->points[work->merged], {next->kind, next->run}};
-    sf_fail(&request.outcome.error, "%s", next->failure ? next->failure : "");
-    sf_worker_send(&work->runner->merger, &request, sizeof request);
-    work->merging = true;
+    // The runs that finished during the last commit share the next.
+    for (bool more = true; more; next++) {
+        more = next->kind == SF_REPLY_FINISHED && next[1].known &&
+               next[1].kind == SF_REPLY_FINISHED && work->merging + 1 < SF_MOST_COPIED_TOGETHER;
+        sf_merge_request request = {
+            work->points[work->merged + work->merging++], {next->kind, next->run}, more};
+        sf_fail(&request.outcome.error, "%s", next->failure ? next->failure : "");
+        sf_worker_send(&work->runner->merger, &request, sizeof request);
+    }
 }
 
 static void watch(backlog *work) {
