@@ -79,7 +79,7 @@ static void a_small_batch_waits_to_grow_only_while_the_gpu_is_busy(void **state)
 
     // With none to join it, it goes long before the other model's 3 ms are over.
     run = PLAY(models, spec, {0, 1}, {SF_US, 0});
-    assert_in_range(run.jobs[1].start_ns, 2 * 50 * SF_US, 500 * SF_US);
+    assert_in_range(run.jobs[1].start_ns, 100 * SF_US, 500 * SF_US);
     played_free(&run);
 }
 

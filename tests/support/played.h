@@ -25,7 +25,7 @@ played play_workload(const char *text, const char *spec, const char *device);
 // The same, with `drive` in place of sf_play.
 typedef bool play_driver(void *context, sf_dispatcher *dispatcher, sf_arrivals *arrivals,
                          sf_event_sink sink, sf_error *error);
-played play_driven(const char *text, const char *spec, const char *device, play_driver *drive,
+played play_driven(const char *text, const char *policy, const char *device, play_driver *drive,
                    void *context);
 
 // The same with these arrivals, on `ideal`. `models` is a workload's [model] sections.
