@@ -49,10 +49,10 @@ static void print_found(FILE *out, const sf_plan_findings *f) {
         fprintf(out, "It bears over %.0f times the traffic. The nearest limit is %s.\n",
                 floor(plan->most_traffic), limit);
     else if (plan->most_traffic == 1)
-        fprintf(out, "The limit is %s, which leaves no room for more traffic.\n", limit);
+        fprintf(out, "It bears no more traffic. The limit is %s.\n", limit);
     else
-        fprintf(out, "The limit is %s, which is reached with %.0f%% more traffic.\n", limit,
-                100 * (plan->most_traffic - 1));
+        fprintf(out, "It bears %.0f%% more traffic. The limit is then %s.\n",
+                100 * (plan->most_traffic - 1), limit);
     print_baselines(out, f);
     if (f->planner->problem->lengths.count > 0)
         fputs("The runs were lengthened, so that the percentiles have enough jobs.\n", out);

@@ -4,10 +4,12 @@
 #include "testbed/plan/changes.h"
 #include "testbed/plan/placement.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-// A smaller gain in the score is as likely to be chance.
-static const double least_gain = 0.03;
+// A smaller gain in the score is as likely to be chance. Far from the objectives, a change must
+// also cover a part of the way, or many runs would go on a number of GPUs that is hopeless.
+static const double least_gain = 0.03, least_part = 0.15;
 enum { MOST_STARTS = 16, MOST_CHANGES_KEPT = 12 };
 
 typedef struct descent {
@@ -32,7 +34,9 @@ static bool go_through(descent *d, bool hasty, size_t *taken) {
                                 &d->trials[i], planner->error))
             return false;
         const sf_plan_trial *trial = d->trials[i], *best = d->best->trial;
-        bool better = !best || trial->score < best->score - least_gain;
+        bool better =
+            !best ||
+            trial->score < best->score - (hasty ? fmax(least_gain, least_part * best->score) : 0);
         if (!better && !(trial->passes && !best->passes)) continue;
         d->best->candidate = d->list[i];
         d->best->trial = trial;

@@ -39,7 +39,7 @@ bool sf_plan_store(const sf_planner *planner, const sf_fleet_plan *plan,
                    const sf_stored_plan *stored, const sf_plan_experiments *names) {
     sf_error *error = planner->error;
     const sf_plan_problem *problem = planner->problem;
-    int64_t seeds = plan->best.trial->passes ? 1 + planner->check_seeds : 1;
+    int64_t seeds = plan->best.accepted ? 1 + planner->check_seeds : 1;
     const sf_plan_trial **trials = calloc((size_t)seeds, sizeof(sf_plan_trial *));
     if (!trials) return sf_no_memory(error);
     char *name =
