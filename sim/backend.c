@@ -22,10 +22,12 @@ typedef struct simulator {
     int32_t connections;
     int64_t seed;
     sf_sim_choices options;
+    const struct simulator *sibling;
 
     const sf_plan *plan;
-    sf_sim_stage *stages; // of all the programs
-    size_t *first_stages; // of each program
+    const sf_sim_stage *stages; // of all the programs
+    sf_sim_stage *own_stages;   // the same, unless they are its sibling's
+    size_t *first_stages;       // of each program
     sf_card *card;
     int64_t now_ns;
     int32_t *tickets;
@@ -38,7 +40,7 @@ static simulator *own(sf_backend *backend) {
 
 static bool prepare_program(simulator *sim, int32_t index, sf_error *error) {
     const sf_program *program = &sim->plan->programs[index];
-    sf_sim_stage *stages = &sim->stages[sim->first_stages[index]];
+    sf_sim_stage *stages = &sim->own_stages[sim->first_stages[index]];
     int64_t offset_ns = 0;
     for (int32_t i = 0; i < program->profile->stage_count; i++) {
         const sf_stage *stage = &program->profile->stages[i];
@@ -54,18 +56,30 @@ static bool prepare_program(simulator *sim, int32_t index, sf_error *error) {
     return true;
 }
 
+static bool have_same_profiles(const sf_plan *a, const sf_plan *b) {
+    bool same = a->program_count == b->program_count;
+    for (int32_t i = 0; same && i < a->program_count; i++)
+        same = a->programs[i].profile == b->programs[i].profile;
+    return same;
+}
+
 static bool prepare(sf_backend *backend, const sf_plan *plan, sf_error *error) {
     simulator *sim = own(backend);
     sim->plan = plan;
-    free(sim->stages);
+    free(sim->own_stages);
     free(sim->first_stages);
-    sim->stages = NULL;
+    sim->own_stages = NULL;
     sim->first_stages = calloc((size_t)plan->program_count + 1, sizeof *sim->first_stages);
     if (!sim->first_stages) return sf_no_memory(error);
     for (int32_t i = 0; i < plan->program_count; i++)
         sim->first_stages[i + 1] =
             sim->first_stages[i] + (size_t)plan->programs[i].profile->stage_count;
-    sim->stages = calloc(sim->first_stages[plan->program_count] + 1, sizeof *sim->stages);
+    if (sim->sibling && have_same_profiles(plan, sim->sibling->plan)) {
+        sim->stages = sim->sibling->stages;
+        return true;
+    }
+    sim->stages = sim->own_stages =
+        calloc(sim->first_stages[plan->program_count] + 1, sizeof *sim->stages);
     if (!sim->stages) return sf_no_memory(error);
     for (int32_t i = 0; i < plan->program_count; i++)
         if (!prepare_program(sim, i, error)) return false;
@@ -172,7 +186,7 @@ static bool finish(sf_backend *backend, const sf_warnings *warnings, sf_error *e
 static void close_backend(sf_backend *backend) {
     simulator *sim = own(backend);
     sf_card_close(sim->card);
-    free(sim->stages);
+    free(sim->own_stages);
     free(sim->first_stages);
     free(sim->tickets);
     free(sim);
@@ -187,6 +201,7 @@ sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error) {
         .device = config->device,
         .connections = config->connections,
         .seed = config->seed,
+        .sibling = config->sibling ? own(config->sibling) : NULL,
     };
     if (config->connections < 1) {
         sf_bad_input(error, "connections: %d is too small; the least is 1", config->connections);

@@ -20,6 +20,9 @@ typedef struct sf_sim_config {
     int32_t connections;           // hardware queues
     const sf_sim_choices *choices; // NULL for the defaults
     int64_t seed;                  // of the jitter
+    // Optional: another GPU of the fleet, with the same device and choices, that is prepared before
+    // this one and stays so while it runs. If they hold the same models, they share their tables.
+    sf_backend *sibling;
 } sf_sim_config;
 
 sf_backend *sf_sim_open(const sf_sim_config *config, sf_error *error);

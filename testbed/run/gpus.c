@@ -37,8 +37,9 @@ static bool open_gpu(sf_run_gpus *gpus, int32_t index, sf_runtime *runtime, sf_e
     *parts = (gpu_parts){NULL, calloc(all, sizeof *parts->models), calloc(all, sizeof(int32_t)),
                          calloc(all, sizeof(int32_t))};
     if (!parts->models || !parts->own_models || !parts->workload_models) return sf_no_memory(error);
-    parts->backend =
-        parts == gpus->parts ? sf_runtime_backend(runtime) : sf_simulator_open(setup, index, error);
+    parts->backend = parts == gpus->parts
+                         ? sf_runtime_backend(runtime)
+                         : sf_simulator_open(setup, index, parts[-1].backend, error);
     if (!parts->backend) return false;
     sf_dispatcher_config config = {
         .models = parts->models,

@@ -92,12 +92,13 @@ static bool supply_model(sf_runtime *runtime, const sf_setup *setup, sf_model *m
 }
 
 // Each GPU has jitter of its own.
-sf_backend *sf_simulator_open(const sf_setup *setup, int32_t gpu_index, sf_error *error) {
+sf_backend *sf_simulator_open(const sf_setup *setup, int32_t gpu_index, sf_backend *sibling,
+                              sf_error *error) {
     int64_t seed = setup->workload.seed;
     if (gpu_index > 0)
         seed = (int64_t)sf_hash_integer(sf_hash_integer(SF_HASH_START, seed), gpu_index);
     return sf_sim_open(&(sf_sim_config){&setup->device, (int32_t)setup->machine.connections,
-                                        .seed = seed, .choices = &setup->sim},
+                                        .seed = seed, .choices = &setup->sim, .sibling = sibling},
                        error);
 }
 
@@ -110,7 +111,7 @@ static sf_backend *open_backend(const sf_setup *setup, const sf_device *device,
     sf_gpu_set used = sf_workload_gpus(&setup->workload);
     int32_t first = 0;
     while (first + 1 < setup->workload.gpus && !sf_gpu_set_has(&used, first)) first++;
-    return sf_simulator_open(setup, first, error);
+    return sf_simulator_open(setup, first, NULL, error);
 }
 
 sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, sf_error *error) {

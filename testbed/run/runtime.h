@@ -21,8 +21,10 @@ const sf_gpu_replica *sf_runtime_replica(const sf_runtime *runtime, const sf_mod
 
 sf_backend *sf_runtime_backend(const sf_runtime *runtime);
 
-// A simulated backend for another GPU of the setup's fleet. The setup outlives it.
-sf_backend *sf_simulator_open(const sf_setup *setup, int32_t gpu_index, sf_error *error);
+// A simulated backend for another GPU of the setup's fleet. The setup outlives it. `sibling` is as
+// in sf_sim_config.
+sf_backend *sf_simulator_open(const sf_setup *setup, int32_t gpu_index, sf_backend *sibling,
+                              sf_error *error);
 
 void sf_runtime_close(sf_runtime *runtime);
 
