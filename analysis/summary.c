@@ -21,6 +21,7 @@ typedef struct tally {
     sf_samples *gpu_latencies; // NULL unless it is a fleet's run
     sf_gap_counts *gaps;       // by model, and then of all
     sf_overload overload;
+    sf_moments *outputs;    // by model: the tokens of its jobs so far
     int64_t last_finish_ns; // of the jobs that were done
 } tally;
 
@@ -69,6 +70,15 @@ static bool add_to_gpu(tally *sums, const sf_job_row *job, int64_t alone_ns, sf_
                           error);
 }
 
+// One token job may be ten times as long as the mean, which is no sign of a backlog.
+static int64_t own_alone_ns(tally *sums, const sf_job_row *job, int64_t alone_ns) {
+    if (!sums->summary->models[job->model].tokens.applies || job->outcome != SF_OUTCOME_DONE)
+        return alone_ns;
+    sf_moments *outputs = &sums->outputs[job->model];
+    sf_moments_add(outputs, fmax((double)job->steps, 1));
+    return (int64_t)fmin((double)alone_ns * fmax((double)job->steps, 1) / outputs->mean, 0x1p60);
+}
+
 static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     tally *sums = context;
     sf_summary *summary = sums->summary;
@@ -76,7 +86,7 @@ static bool add_job(void *context, const sf_job_row *job, sf_error *error) {
     count_job(&summary->all, job, alone_ns);
     count_job(&summary->models[job->model], job, alone_ns);
     if (summary->gpus && !add_to_gpu(sums, job, alone_ns, error)) return false;
-    sf_overload_add(&sums->overload, job, alone_ns);
+    sf_overload_add(&sums->overload, job, own_alone_ns(sums, job, alone_ns));
     summary->last_outcome_ns = sf_max(summary->last_outcome_ns, job->finish_ns);
     if (job->outcome != SF_OUTCOME_DONE) return true;
 
@@ -247,11 +257,13 @@ bool sf_summarize(sf_database *database, int64_t run, sf_summary *summary, sf_er
     size_t models = (size_t)summary->run.model_count;
     summary->models = calloc(models + 1, sizeof *summary->models);
     tally sums = {.summary = summary, .samples = calloc(models + 1, sizeof *sums.samples)};
-    bool ok =
-        summary->models && sums.samples ? measure(database, &sums, error) : sf_no_memory(error);
+    sums.outputs = calloc(models + 1, sizeof *sums.outputs);
+    bool ok = summary->models && sums.samples && sums.outputs ? measure(database, &sums, error)
+                                                              : sf_no_memory(error);
     for (size_t i = 0; sums.samples && i < models; i++)
         for (int series = 0; series < SERIES; series++) free(sums.samples[i][series].values);
     free(sums.samples);
+    free(sums.outputs);
     for (int32_t i = 0; sums.gpu_latencies && i < sums.gpus.count; i++)
         free(sums.gpu_latencies[i].values);
     free(sums.gpu_latencies);

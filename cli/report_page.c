@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ANSWERS = 4 };
+enum { MOST_ANSWERS = 5 };
 
 typedef struct opening {
     sf_page_answer answers[MOST_ANSWERS];
@@ -35,9 +35,13 @@ static bool add_plan(opening *page, const sf_stored_plan *plan, sf_error *error)
     sf_capture text;
     if (!sf_capture_begin(&text, error)) return false;
     fputs(plan->findings, text.file);
+    if (!end_answer(page, &text, (sf_page_answer){0}, error)) return false;
     // The file's opening comment repeats the findings.
     const char *keys = plan->workload_text ? strstr(plan->workload_text, "\n[workload]") : NULL;
-    return end_answer(page, &text, (sf_page_answer){.listing = keys ? keys + 1 : NULL}, error);
+    if (keys)
+        page->answers[page->count++] =
+            (sf_page_answer){.headline = "The plan, as a workload file", .listing = keys + 1};
+    return true;
 }
 
 static bool add_capacities(opening *page, const sf_judged_runs *all, const sf_answers *stored,

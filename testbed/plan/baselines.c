@@ -35,11 +35,11 @@ static bool is_to_blame(const sizing *s, const sf_plan_trial *trial, int32_t i) 
            (trial->models[i].strain > 1 || (trial->overloaded && trial->slowed == i));
 }
 
-// An objective for all the jobs does not tell which model has too few GPUs.
-static bool names_models(const sizing *s, const sf_plan_trial *trial) {
+// Only an objective of its own tells for sure that a model has too few GPUs.
+static bool is_surely_short(const sizing *s, const sf_plan_trial *trial, int32_t model) {
     for (size_t i = 0; s->apart && i < s->planner->problem->objectives->count; i++)
-        if (trial->objectives[i].model < 0 && trial->objectives[i].strain > 1) return false;
-    return true;
+        if (trial->objectives[i].model == model && trial->objectives[i].strain > 1) return true;
+    return !s->apart || s->count == 1;
 }
 
 // Adds a part to each size that the trial blames, and at least one GPU. False if none can grow.
@@ -47,7 +47,7 @@ static bool grow(sizing *s, const sf_plan_trial *trial, double part) {
     bool grown = false;
     for (int32_t i = 0; i < s->count; i++) {
         if (!is_to_blame(s, trial, i)) continue;
-        if (names_models(s, trial)) s->too_few[i] = s->sizes[i];
+        if (is_surely_short(s, trial, i)) s->too_few[i] = s->sizes[i];
         s->sizes[i] += (int32_t)sf_max((int64_t)(s->sizes[i] * part), 1);
         grown = true;
     }

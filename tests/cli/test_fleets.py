@@ -113,6 +113,13 @@ def test_each_gpu_run_alone_repeats_its_part_of_the_fleet(sofrito, policy):
     assert query(sofrito, mixed) == []
 
 
+def test_long_answers_at_the_end_of_a_short_run_are_no_overload(sofrito):
+    keys = sets("rate=60", "jobs=300", "chat.output_tokens=lognormal(100, 0.8)")
+    # A job alone takes about a second, so 100 GPUs hardly ever hold two each.
+    assert not sofrito.json("run", "chat", *keys, "--set=gpus=100", "--log=jobs")["overloaded"]
+    assert sofrito.json("run", "chat", *keys, "--log=jobs")["overloaded"]
+
+
 def test_memory_is_checked_for_each_gpu(sofrito):
     heavy = (write(sofrito, "w.ini", QUEUES), *FIFO, "--set=*.weights=100GB")
     sofrito("run", *heavy, *sets("short.on=0", "long.on=1-2"))
