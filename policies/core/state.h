@@ -214,8 +214,8 @@ int64_t sf_replica_shortage_ns(model_record *model, int64_t now_ns);
 sf_position sf_batch_first_position(const sf_dispatcher *dispatcher, const job_record *job,
                                     int32_t size);
 
-// An empty batch on a free replica. NULL if memory runs out.
-batch_record *sf_batch_open(sf_dispatcher *dispatcher, int32_t model);
+// An empty batch of that model, on a free replica. NULL if memory runs out.
+batch_record *sf_batch_open(sf_dispatcher *dispatcher, int32_t index);
 
 // The first to join leads the batch.
 batch_row *sf_batch_join(sf_dispatcher *dispatcher, batch_record *batch, job_record *job);
@@ -235,7 +235,7 @@ bool sf_batch_flush(sf_dispatcher *dispatcher, batch_record *batch, sf_error *er
 void sf_token_job_estimate(const sf_dispatcher *dispatcher, job_record *job);
 
 // The model's next step. NULL if memory runs out.
-batch_record *sf_token_batch_form(sf_dispatcher *dispatcher, int32_t model);
+batch_record *sf_token_batch_form(sf_dispatcher *dispatcher, int32_t index);
 
 // Its last slice has completed: gives its jobs their tokens, and logs the step.
 bool sf_token_batch_end(sf_dispatcher *dispatcher, const batch_record *batch, sf_error *error);
