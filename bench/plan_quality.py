@@ -35,7 +35,9 @@ def make_problem(seed: int) -> tuple[str, list[str]]:
         )
         work_us += part * kernels * block_us * blocks / 1056
         statistic, slack = draw.choice((("mean", (1.3, 3.0)), ("p90", (2.0, 6.0))))
-        objectives += [f"--slo={name}.{statistic}<{kernels * block_us * draw.uniform(*slack):.0f}us"]
+        objectives += [
+            f"--slo={name}.{statistic}<{kernels * block_us * draw.uniform(*slack):.0f}us"
+        ]
     rate = draw.uniform(0.5, 2.5) / work_us * 1e6
     return f"[workload]\narrivals = poisson\nrate = {rate:.0f}\njobs = 1000\n{text}", objectives
 
@@ -95,7 +97,8 @@ def main() -> int:
         sound += passes
         print(
             f"{seed:7} {plan['gpus']:5} {plan['streams_gpus']:8} {plan['dedicated_gpus']:6}"
-            f"  {plan['policy']:11} {'pass' if passes else 'FAIL':6} {'FOUND' if beaten else 'none'}",
+            f"  {plan['policy']:11} {'pass' if passes else 'FAIL':6}",
+            "FOUND" if beaten else "none",
             flush=True,
         )
     met = matched >= LEAST_MATCHED and sound == PROBLEMS

@@ -43,8 +43,12 @@ static bool add_gpu(const change *c) {
 // Takes a model off a GPU. If that was its only one, it moves to the idlest other.
 static bool take_off(const change *c, int32_t model, int32_t gpu) {
     sf_gpu_set *on = &c->candidate->models[model].on;
-    if (c->problem->models[model].pinned || c->candidate->gpus == 1) return false;
-    if (sf_gpu_set_count(on) == 1) sf_gpu_set_put(on, find_gpu(c, model, false), true);
+    if (c->problem->models[model].pinned || gpu == NONE) return false;
+    if (sf_gpu_set_count(on) == 1) {
+        int32_t other = find_gpu(c, model, false);
+        if (other == NONE) return false;
+        sf_gpu_set_put(on, other, true);
+    }
     sf_gpu_set_put(on, gpu, false);
     return true;
 }
