@@ -91,6 +91,24 @@ static bool evict_longest(const change *c) {
     return evict(c, find_neighbour(c, length_of));
 }
 
+// Takes a GPU from the model that has the most slack, of those that have several.
+static bool take_over_gpu(const change *c) {
+    sf_model_choices *models = c->candidate->models;
+    int32_t giver = NONE, given = NONE;
+    for (int32_t i = 0; i < c->problem->model_count; i++) {
+        if (c->problem->models[i].pinned || sf_gpu_set_count(&models[i].on) == 1 ||
+            (giver != NONE && c->trial->models[i].strain >= c->trial->models[giver].strain))
+            continue;
+        for (int32_t gpu = 0; giver != i && gpu < c->candidate->gpus; gpu++)
+            if (sf_gpu_set_has(&models[i].on, gpu) && !sf_gpu_set_has(&models[c->worst].on, gpu))
+                giver = i, given = gpu;
+    }
+    if (given == NONE || c->problem->models[c->worst].pinned) return false;
+    sf_gpu_set_put(&models[giver].on, given, false);
+    sf_gpu_set_put(&models[c->worst].on, given, true);
+    return true;
+}
+
 static int64_t priority_of(const change *c, int32_t model) {
     const sf_plan_model *own = &c->problem->models[model];
     return own->free_priority ? c->candidate->models[model].priority : own->model->priority;
@@ -203,10 +221,9 @@ static bool change_policy(const change *c, const char *policy) {
 }
 
 static bool (*const changes[])(const change *) = {
-    route_by_prefix, add_gpu,         evict_easiest,          evict_longest,
-    leave_gpu,       raise_priority,  smaller_batches_beside, fewer_replicas,
-    more_replicas,   smaller_batches, larger_batches,         fewer_replicas_beside,
-    reserve_sms,
+    route_by_prefix, add_gpu,        take_over_gpu,          evict_easiest,  evict_longest,
+    leave_gpu,       raise_priority, smaller_batches_beside, fewer_replicas, more_replicas,
+    smaller_batches, larger_batches, fewer_replicas_beside,  reserve_sms,
 };
 
 size_t sf_change_count(const sf_plan_problem *problem) {

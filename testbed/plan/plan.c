@@ -46,11 +46,14 @@ static bool try_first(const sf_planner *planner, sf_fleet_plan *plan) {
     return true;
 }
 
-// Between the GPUs that a model fills, and those that it needs when it has them to itself.
+// Somewhat more than the GPUs that a model fills. A token model fills all that it is given, so
+// the last of its own GPUs is taken to have some room.
 static void find_demands(const sf_plan_problem *problem, const sf_tried *apart, double *demands) {
-    for (int32_t i = 0; i < problem->model_count; i++)
-        demands[i] = (apart->trial->run ? apart->trial->models[i].busy : 0) +
-                     0.25 * sf_gpu_set_count(&apart->candidate.models[i].on);
+    for (int32_t i = 0; i < problem->model_count; i++) {
+        double own = sf_gpu_set_count(&apart->candidate.models[i].on);
+        double busy = apart->trial->run ? apart->trial->models[i].busy : 0;
+        demands[i] = fmin(busy + 0.25 * own, own - (problem->models[i].model->tokens ? 0.5 : 0));
+    }
 }
 
 static bool allows(const sf_plan_problem *problem, const sf_candidate *candidate) {
