@@ -86,6 +86,9 @@ def read_database(path: Path) -> Iterator[Recording]:
         runs = database.execute(LIVE_RUNS).fetchall()
     for run, workload, text, policy, options, latencies, models in runs:
         keys = {k: v for k, v in json.loads(options).items() if not re.fullmatch(LIVE_KEYS, k)}
+        files = [name for name in (workload, keys.get("arrivals", "")) if "/" in name]
+        if not all(Path(name).exists() for name in files):
+            continue
         for key in [key for key in keys if key.split(".")[-1] == "duration"]:
             keys.pop(key.removesuffix("duration") + "jobs", None)
         for model in re.findall(r"(?m)^\[model (.+)\]", text):

@@ -92,11 +92,11 @@ typedef struct sf_device {
 
     // How real kernels slow each other; see sim/contention.h. Fit them to pairs and mixes.
     int64_t cold_start_ns, loaded_start_ns;
-    double cache_contention, memory_contention;
+    double cache_contention, cache_overflow, cache_waves, memory_contention;
     int64_t cache_time_ns;
-    double eviction;
+    // Cruder forms of those, which older files give.
+    double contention, eviction;
     int64_t eviction_wait_ns;
-    double contention; // a cruder form of `sm_part` and `memory_contention`, which older files give
 
     // For a copy or memset with no recorded duration: the intercept and slopes of time by size.
     int64_t copy_start_ns;

@@ -72,6 +72,8 @@ const sf_option sf_device_keys[] = {
     COST(loaded_start, "the same while others use all of memory's capacity"),
     PART(cache_contention, "the extra time of a kernel that fills the GPU, among many streams",
          100),
+    PART(cache_overflow, "what is added to that if its data just fits the cache alone", 100),
+    PART(cache_waves, "the grid, in waves, of such a kernel", 1000),
     PART(memory_contention, "that of a short, wide kernel while others use all of memory", 100),
     COST(cache_time, "the duration of a kernel that minds half as much"),
     PART(contention, "the extra time of a small kernel among many on the SMs", 100),

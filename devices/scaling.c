@@ -169,6 +169,17 @@ static double load_of(const sf_device *device, const sf_stage *kernel, const sf_
                 part * (1 - cached_part(device, kernel)) / (double)sf_min(kernel->blocks, room));
 }
 
+// A kernel's data grows with its grid. That of `cache_waves` just fits the cache when it is alone;
+// much less survives beside others, and much more never fitted. A kernel with one block to an SM
+// works from shared memory.
+static double overflow_of(const sf_device *device, grid shape) {
+    if (shape.per_sm == 1) return 0;
+    double waves = (double)shape.blocks / (double)(device->sms * shape.per_sm);
+    double nearness =
+        2 * waves * device->cache_waves / (square(waves) + square(device->cache_waves));
+    return device->cache_overflow * square(square(nearness));
+}
+
 static grid grid_of(const sf_device *device, const sf_stage *kernel) {
     grid shape = {kernel->blocks, sf_blocks_per_sm(device, kernel)};
     // A grid that fits the GPU exactly was sized for it, and loops over work that rarely divides
@@ -190,6 +201,7 @@ sf_scaling sf_scale_kernel(const sf_device *device, const sf_stage *kernel, bool
     scaling.timing.startup_ns = kernel->duration_ns - waves_ns(&scaling, shape, device->sms);
     if (scaling.timing.startup_ns < 0) scaling = even; // by rounding, in a kernel of no real length
     scaling.load = load_of(device, kernel, &scaling, room);
+    scaling.overflow = overflow_of(device, shape);
     scaling.sensitivity = sensitivity_of(device, kernel);
     return scaling;
 }

@@ -14,6 +14,7 @@ typedef struct sf_scaling {
 
     double fill;        // the part of the GPU's room for its blocks that it takes, alone
     double load;        // the part of memory's capacity that one running block uses
+    double overflow;    // the part that is added to its blocks' time when others take all the cache
     double sensitivity; // the part that is added to its blocks' time when others use all of that
 } sf_scaling;
 

@@ -199,6 +199,17 @@ static void load_on_memory_delays_and_slows_other_kernels(void **state) {
            {0, 1000}, {12, 12 + 80 + 26});
 }
 
+static void kernel_whose_data_just_fits_the_cache_loses_most_to_another_stream(void **state) {
+    (void)state;
+    // A copy keeps a second stream busy, which takes half of the cache.
+    const char *costs = "sms=1 cache_overflow=2 cache_waves=1";
+    scenario_slice slices[] = {{0, 0, 0, COPY(SF_HOST_TO_DEVICE, 5000)},
+                               {0, 1, 0, REAL_KERNEL(2, 100)}};
+    EXPECT(costs, 8, slices, {0, 5000}, {0, 150});
+    const scenario_slice far_larger[] = {slices[0], {0, 1, 0, REAL_KERNEL(200, 100)}};
+    EXPECT(costs, 8, far_larger, {0, 5000}, {0, 100});
+}
+
 static void small_kernel_runs_where_a_full_grids_short_blocks_were(void **state) {
     (void)state;
     const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(8, 100)},
@@ -297,6 +308,7 @@ int main(void) {
         cmocka_unit_test(real_kernel_that_waited_for_room_is_slower_in_every_wave),
         cmocka_unit_test(block_is_slower_the_fuller_its_sm),
         cmocka_unit_test(load_on_memory_delays_and_slows_other_kernels),
+        cmocka_unit_test(kernel_whose_data_just_fits_the_cache_loses_most_to_another_stream),
         cmocka_unit_test(small_kernel_runs_where_a_full_grids_short_blocks_were),
         cmocka_unit_test(stretched_slice_takes_its_duration_alone_and_beside_another),
         cmocka_unit_test(kernel_that_waits_in_a_partition_leaves_the_other_sms_open),

@@ -270,6 +270,7 @@ static double slowdown(const gpu *self, const slice *own) {
     double evicted =
         waited > 0 ? device->eviction * waited / (waited + (double)device->eviction_wait_ns) : 0;
     return 1 + evicted + device->cache_contention * own->scaling.fill * cache_taken(self) +
+           own->scaling.overflow * cache_taken(self) * cache_taken(self) +
            own->scaling.sensitivity * memory_load(self, own) +
            device->contention * spare * (1 - 1 / (double)running);
 }

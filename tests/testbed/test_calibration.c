@@ -188,6 +188,7 @@ static void fit_finds_the_simulated_contention(void **state) {
     self.found.cold_start_ns /= 2;
     self.found.loaded_start_ns /= 2;
     self.found.cache_contention /= 2;
+    self.found.cache_overflow /= 2;
     self.found.memory_contention /= 2;
     self.truth.kernel_dispatch_ns = self.found.kernel_dispatch_ns = 0;
     fit_models(&self, 3);
