@@ -103,15 +103,15 @@ static bool look(pacing *self, sf_error *error) {
     self->earliest_ns = sf_max(self->earliest_ns, self->look_began_ns);
     self->look_began_ns = wall_ns(self);
     self->has_slept = false;
-    if (!self->backend->live && sf_dispatcher_open_jobs(self->dispatcher) > 0)
-        self->worst_lag_ns = sf_max(self->worst_lag_ns,
-                                    self->look_began_ns - sf_dispatcher_now_ns(self->dispatcher));
     for (int32_t i = 0; i < self->config.front_end_count; i++) {
         sf_front_end *front_end = self->config.front_ends[i];
         if (!front_end->ops->look(front_end, error)) return false;
     }
     self->looked_ns = wall_ns(self);
     find_next(self);
+    if (!self->backend->live && sf_dispatcher_open_jobs(self->dispatcher) > 0)
+        self->worst_lag_ns =
+            sf_max(self->worst_lag_ns, self->looked_ns - sf_dispatcher_now_ns(self->dispatcher));
     return true;
 }
 
