@@ -15,7 +15,9 @@ from timing import SOFRITO, measure
 
 ROUNDS = 7
 PROFILE = Path(__file__).resolve().parent.parent / "traces" / "profiles" / "llama1b_token.csv"
-ALONE = f"[workload]\narrivals = closed\nclients = 1\njobs = 20000\n[model m]\nprofile = {PROFILE}\n"
+ALONE = (
+    f"[workload]\narrivals = closed\nclients = 1\njobs = 20000\n[model m]\nprofile = {PROFILE}\n"
+)
 
 
 def speed_up(baseline: Path, workload: str) -> float:

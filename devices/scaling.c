@@ -152,9 +152,10 @@ static double sensitivity_of(const sf_device *device, const sf_stage *kernel) {
         device->memory_contention * width * (cached_part(device, kernel) + uncached_sensitivity);
     double measured = measured_slowdown(kernel->confined);
     if (measured < 0 || device->memory_contention == 0) return estimate;
-    // The measurement counts half, since it was taken on fewer SMs. A narrow kernel's loss beside
-    // the copy is mostly in its start, which is charged apart.
-    return (estimate + width * measured) / 2;
+    // The copy takes the cache and delays each start too, and those are charged apart: about half
+    // of a wide kernel's loss, and nearly all of a narrow one's. The rest is noisy, so it counts
+    // half.
+    return (estimate + width * measured / 2) / 2;
 }
 
 // Of one block. Time that does not grow on fewer SMs is spent on memory; the reverse does not hold,

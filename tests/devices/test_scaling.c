@@ -51,7 +51,7 @@ static void kernel_that_the_copy_slowed_more_is_more_sensitive(void **state) {
     sf_stage kernel = wide_kernel(132, 10000, &times);
     double unmoved = sf_scale_kernel(&device, &kernel, false).sensitivity;
     times.items[1].duration_ns = 80000;
-    require(sf_scale_kernel(&device, &kernel, false).sensitivity > unmoved + 1);
+    require(sf_scale_kernel(&device, &kernel, false).sensitivity > unmoved + 0.5);
     require(sf_scale_kernel(&device, &kernel, true).sensitivity == 0);
     sf_device_free(&device);
 }
