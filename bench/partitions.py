@@ -17,6 +17,7 @@ from statistics import mean
 from typing import Any
 
 from live import Runner, collected
+
 from sofrito._command import call
 
 SEEDS = [1, 2]

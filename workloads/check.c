@@ -61,7 +61,10 @@ bool sf_workload_check(const sf_workload *workload, const sf_device *device, sf_
     for (int32_t i = 0; i < workload->model_count; i++)
         for (int32_t profile = 0; profile < workload->models[i].profile_count; profile++)
             if (!check_stages(workload, &workload->models[i], profile, device, error)) return false;
+    // A run of one GPU's share is not refused for what its captures show of the other GPUs.
     for (int64_t i = 0; i < workload->gpus; i++)
-        if (!check_memory(workload, i, device, error)) return false;
+        if ((workload->gpu_index == SF_WHOLE_FLEET || workload->gpu_index == i) &&
+            !check_memory(workload, i, device, error))
+            return false;
     return true;
 }
