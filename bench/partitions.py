@@ -38,7 +38,7 @@ set logscale y 2
 set xrange [0:]
 set offsets 0, graph 0.1, graph 0.08, graph 0.08
 set grid
-set key top left
+set key below
 plot $points using 1:2:($3-$1):($4-$2) with vectors nohead dashtype 3 linecolor "gray50" notitle, \\
     $points using 1:2 with points pointtype 7 linecolor "#0072b2" title "live", \\
     $points using 3:4 with points pointtype 6 linecolor "#d55e00" title "simulated", \\
