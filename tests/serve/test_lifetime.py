@@ -163,11 +163,12 @@ def test_memory_stays_flat_and_the_log_keeps_to_its_size(serve, sofrito):
     server = serve("--log-size", "500kB", "--set", "quick.replicas=64")
     if re.search(r"lib[at]san", (server.proc / "maps").read_text()):
         pytest.skip("sanitizers hold on to memory")
+    bytes_without_jobs = server.database.stat().st_size
     flood(sofrito, server, 30_000)
     before = resident_kb(server)
     flood(sofrito, server, 150_000)
     # A leak of one allocation for each job would come to 4.8 MB.
     assert resident_kb(server) - before < 3000
     assert 0 < server.stop()["done"] < 50_000
-    assert server.database.stat().st_size < 700_000
+    assert server.database.stat().st_size - bytes_without_jobs < 550_000
     assert server.rows("SELECT max(job) FROM jobs") == [(179_999,)]
