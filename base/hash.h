@@ -18,4 +18,12 @@ uint64_t sf_hash_text(uint64_t hash, const char *text);
 uint64_t sf_hash_unique(uint64_t hash);
 bool sf_hash_file(const char *path, uint64_t *hash, sf_error *error);
 
+// One step of SplitMix64. Unlike FNV, it spreads every bit of its input over the whole result.
+static inline uint64_t sf_mix_bits(uint64_t bits) {
+    bits += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
 #endif

@@ -32,6 +32,20 @@ def collected(stream: TextIO) -> Iterator[list[str]]:
             lines += file
 
 
+def json_of(arguments: list[str]) -> Any:
+    """What a command with --json prints. It exits if the command fails."""
+    status = 1
+    remarks: list[str] = []
+    try:
+        with collected(sys.stdout) as output, collected(sys.stderr) as remarks:
+            status = call(arguments)
+    finally:
+        sys.stderr.writelines(line for line in remarks if status or line.startswith("warning"))
+    if status != 0:
+        sys.exit(status)
+    return json.loads("".join(output))
+
+
 @dataclass
 class Runner:
     backend: str
@@ -43,16 +57,7 @@ class Runner:
         arguments = ["run", workload, "--backend", self.backend, "--policy", policy, "--json"]
         arguments += ["--device", self.device, "--log", "jobs", "--db", str(self.database)]
         arguments += [f"--set={key}={value}" for key, value in keys.items()]
-        status = 1
-        remarks: list[str] = []
-        try:
-            with collected(sys.stdout) as output, collected(sys.stderr) as remarks:
-                status = call(arguments)
-        finally:
-            sys.stderr.writelines(line for line in remarks if status or line.startswith("warning"))
-        if status != 0:
-            sys.exit(status)
-        return json.loads("".join(output))
+        return json_of(arguments)
 
     def save_arrivals(self, run: Any, model: str, path: Path) -> None:
         """Writes one model's arrivals in a run as an arrival trace."""

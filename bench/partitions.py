@@ -8,17 +8,13 @@ profiles that the first captured, and needs gnuplot:
 """
 
 import argparse
-import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from live import Runner, collected
-
-from sofrito._command import call
+from live import Runner, json_of
 
 SEEDS = [1, 2]
 CASES: dict[str, tuple[str, dict[str, object]]] = {
@@ -67,11 +63,8 @@ def points(runs: list[Any]) -> list[tuple[float, float]]:
 
 
 def stored_runs(database: Path) -> list[Any]:
-    with collected(sys.stdout) as output:
-        status = call(["report", str(database), "--all", "--json"])
-    if status != 0:
-        sys.exit(status)
-    runs = sorted(json.loads("".join(output)), key=lambda run: run["run"])
+    report = json_of(["report", str(database), "--all", "--json"])
+    runs = sorted(report, key=lambda run: run["run"])
     return runs[-len(CASES) * len(SEEDS) :]
 
 

@@ -2,6 +2,8 @@
 // exp, whose last digit differs between C libraries.
 #include "sim/jitter.h"
 
+#include "base/hash.h"
+
 #include <math.h>
 
 enum { PARTS = 4, PART_BITS = 16 };
@@ -11,17 +13,10 @@ sf_jitter sf_jitter_of(double deviation, int64_t seed) {
     return (sf_jitter){sqrt(3 * (sqrt(sqrt(1 + deviation * deviation)) - 1)), (uint64_t)seed};
 }
 
-// One step of SplitMix64.
-static uint64_t mix(uint64_t bits) {
-    bits += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
-
 double sf_jitter_factor(const sf_jitter *jitter, int64_t job, int64_t step, int32_t stage) {
-    uint64_t bits = mix(jitter->seed);
-    bits = mix(mix(mix(bits ^ (uint64_t)job) ^ (uint64_t)step) ^ (uint64_t)stage);
+    uint64_t bits = sf_mix_bits(jitter->seed);
+    bits = sf_mix_bits(sf_mix_bits(sf_mix_bits(bits ^ (uint64_t)job) ^ (uint64_t)step) ^
+                       (uint64_t)stage);
     double factor = 1;
     for (int part = 0; part < PARTS; part++, bits >>= PART_BITS)
         factor *= 1 + jitter->spread * (2.0 * (uint16_t)bits / UINT16_MAX - 1);

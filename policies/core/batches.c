@@ -10,8 +10,9 @@ int64_t sf_replica_shortage_ns(model_record *model, int64_t now_ns) {
     return model->shortage_ns;
 }
 
-sf_position sf_batch_first_position(const sf_dispatcher *dispatcher, const job_record *job,
-                                    int32_t size) {
+sf_position sf_batch_position(const sf_dispatcher *dispatcher, const job_record *job,
+                              int32_t size) {
+    if (job->batch) return job->batch->position;
     const model_record *model = &dispatcher->models[job->view.model];
     const sf_profile_info *chosen =
         sf_profile_for(&model->view, size > 0 ? size : model->view.waiting_jobs);

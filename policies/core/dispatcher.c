@@ -93,8 +93,7 @@ static int32_t choose_cut(const sf_dispatcher *dispatcher, const sf_position *po
 static bool dispatch(sf_dispatcher *dispatcher, const sf_order *order, bool *acted,
                      sf_error *error) {
     job_record *job = job_of(order->job);
-    sf_position position = job->batch ? job->batch->position
-                                      : sf_batch_first_position(dispatcher, job, order->batch_size);
+    sf_position position = sf_batch_position(dispatcher, job, order->batch_size);
     const sf_cut_estimate *estimates = dispatcher->cuttings[position.program].estimates;
     *acted = sf_gate_admits(dispatcher,
                             &estimates[choose_cut(dispatcher, &position, order->action)].demand);

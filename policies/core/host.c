@@ -27,15 +27,11 @@ static const sf_slice *slice_in_flight(const sf_host *host, int32_t index) {
     return &dispatcher->slices[dispatcher->flying[index]].view;
 }
 
-static sf_position position_of(const sf_dispatcher *dispatcher, const job_record *job) {
-    return job->batch ? job->batch->position : sf_batch_first_position(dispatcher, job, 0);
-}
-
 static const sf_slice *next_slice(const sf_job *view) {
     sf_dispatcher *dispatcher = dispatcher_of(view->host);
     const job_record *job = job_of(view);
     if (!job->has_work) return NULL;
-    sf_position position = position_of(dispatcher, job);
+    sf_position position = sf_batch_position(dispatcher, job, 0);
     dispatcher->peeked = sf_position_slice(dispatcher, &position, position.cut, job);
     dispatcher->peeked.batch_jobs =
         job->batch ? view->batch_jobs
@@ -47,7 +43,7 @@ static const sf_slice *next_slice(const sf_job *view) {
 static const sf_stage_info *coming_stage(const sf_job *view, int64_t ahead) {
     const sf_dispatcher *dispatcher = dispatcher_of(view->host);
     if (!job_of(view)->has_work) return NULL;
-    sf_position position = position_of(dispatcher, job_of(view));
+    sf_position position = sf_batch_position(dispatcher, job_of(view), 0);
     const sf_cutting *cutting = &dispatcher->cuttings[position.program];
     int32_t first = cutting->cuts[position.cut].first_stage;
     if (ahead < 0 || ahead >= cutting->profile.stage_count - first) return NULL;

@@ -1,6 +1,7 @@
 #include "policies/core/sequences.h"
 
 #include "base/array.h"
+#include "base/hash.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -113,12 +114,9 @@ sf_sequence *sf_step_preempt(sf_sequences *sequences) {
     return worst;
 }
 
-// SplitMix64's rounds. FNV is too nearly linear for chains of small ids, whose names then collide.
+// FNV is too nearly linear for chains of small ids, whose names then collide.
 static uint64_t mix(uint64_t name, int64_t id) {
-    name = name * UINT64_C(0xd1342543de82ef95) + (uint64_t)id + UINT64_C(0x9e3779b97f4a7c15);
-    name = (name ^ name >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    name = (name ^ name >> 27) * UINT64_C(0x94d049bb133111eb);
-    return name ^ name >> 31;
+    return sf_mix_bits(name * UINT64_C(0xd1342543de82ef95) + (uint64_t)id);
 }
 
 // Tokens that have no id, the output among them, are the job's own.

@@ -210,9 +210,8 @@ void sf_delays_expire(sf_dispatcher *dispatcher);
 // For how long, in all, the model has had no free replica. Call it before that can change.
 int64_t sf_replica_shortage_ns(model_record *model, int64_t now_ns);
 
-// Where a batch that a waiting job led would begin. `size` is as in sf_order.
-sf_position sf_batch_first_position(const sf_dispatcher *dispatcher, const job_record *job,
-                                    int32_t size);
+// Where the job's batch stands, or where one that it led would begin. `size` is as in sf_order.
+sf_position sf_batch_position(const sf_dispatcher *dispatcher, const job_record *job, int32_t size);
 
 // An empty batch of that model, on a free replica. NULL if memory runs out.
 batch_record *sf_batch_open(sf_dispatcher *dispatcher, int32_t index);
