@@ -9,7 +9,24 @@ enum { DEFAULT_QUEUE_SIZE = 16 };
 
 _Static_assert(sizeof(size_t) == sizeof(uint64_t), "the catalogue's sizes are used in place");
 
+static void read_tensors(sf_client *client, uint32_t index) {
+    const sf_catalogue_header *catalogue = client->catalogue;
+    sf_served_model *model = &client->models[index];
+    int32_t count = model->input_count + model->output_count;
+    const sf_wire_tensor *wire = (const void *)(model->input_bytes + count);
+    sf_tensor *tensors = &client->tensors[(size_t)index * catalogue->most_buffers];
+    for (int32_t i = 0; i < count; i++) {
+        tensors[i] = (sf_tensor){sf_catalogue_text(catalogue, wire[i].name),
+                                 sf_catalogue_text(catalogue, wire[i].type), (int32_t)wire[i].rank,
+                                 .bytes = model->input_bytes[i]};
+        memcpy(tensors[i].shape, wire[i].shape, sizeof tensors[i].shape);
+    }
+    model->inputs = tensors;
+    model->outputs = tensors + model->input_count;
+}
+
 static bool read_catalogue(sf_client *client, sf_error *error) {
+    client->rings = sf_rings_at(client->link.memory, &client->link.layout);
     const sf_catalogue_header *catalogue =
         (void *)(client->link.memory + client->link.layout.catalogue);
     client->catalogue = catalogue;
@@ -23,7 +40,9 @@ static bool read_catalogue(sf_client *client, sf_error *error) {
     };
     client->models = calloc(catalogue->model_count, sizeof *client->models);
     client->term_names = calloc(catalogue->model_count, sizeof *client->term_names);
-    if (!client->models || !client->term_names) return sf_no_memory(error);
+    client->tensors = calloc((size_t)catalogue->model_count * catalogue->most_buffers + 1,
+                             sizeof *client->tensors);
+    if (!client->models || !client->term_names || !client->tensors) return sf_no_memory(error);
     for (uint32_t i = 0; i < catalogue->model_count; i++) {
         const sf_catalogue_model *entry = &catalogue->models[i];
         client->models[i] = (sf_served_model){
@@ -38,6 +57,7 @@ static bool read_catalogue(sf_client *client, sf_error *error) {
         };
         for (uint32_t k = 0; k < entry->term_count; k++)
             client->term_names[i][k] = sf_catalogue_text(catalogue, entry->term_names[k]);
+        if (client->rings.control->features & SF_HAS_TENSORS) read_tensors(client, i);
     }
     return true;
 }
@@ -51,7 +71,6 @@ static bool make_slots(sf_client *client, sf_error *error) {
     TAILQ_INIT(&client->submitted);
     TAILQ_INIT(&client->ended);
     for (size_t i = 0; i < count; i++) TAILQ_INSERT_TAIL(&client->free, &client->slots[i], link);
-    client->rings = sf_rings_at(client->link.memory, &client->link.layout);
     return true;
 }
 
@@ -96,6 +115,8 @@ const char *sf_client_status_text(sf_client_status status) {
         [SF_CLIENT_DROPPED] = "the policy dropped the job",
         [SF_CLIENT_GONE] = "the server is gone",
         [SF_CLIENT_MISUSE] = "a bad argument, or the job is in no state for this call",
+        [SF_CLIENT_CANCELLED] = "the job was cancelled",
+        [SF_CLIENT_TOO_LARGE] = "the job is larger than every profile of its model",
     };
     return (size_t)status < SF_COUNT(texts) ? texts[status] : "unknown status";
 }
@@ -110,6 +131,7 @@ void sf_client_close(sf_client *client) {
     sf_link_close(&client->link);
     free(client->buffers);
     free(client->slots);
+    free(client->tensors);
     free(client->term_names);
     free(client->models);
     free(client);

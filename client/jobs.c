@@ -99,17 +99,45 @@ static void enlist(sf_client *client, client_slot *slot, int64_t spin_ns) {
         TAILQ_INSERT_HEAD(&client->submitted, slot, link);
 }
 
+static void set_cancelled(sf_client *client, client_slot *slot, bool cancelled) {
+    size_t index = (size_t)(slot - client->slots);
+    slot->cancelled = cancelled;
+    *sf_slot_cancelled(client->link.memory, &client->link.layout, index) = cancelled;
+}
+
 sf_client_status sf_client_submit(sf_client *client, sf_client_job *job) {
     client_slot *slot = slot_of(client, job);
     if (!slot || slot->state != SLOT_HELD || !has_steps(client, slot)) return SF_CLIENT_MISUSE;
     if (sf_client_failure(client)) return SF_CLIENT_GONE;
     sf_job_request request = {(uint32_t)(slot - client->slots), (uint32_t)job->model};
+    if (slot->cancelled) set_cancelled(client, slot, false);
     if (sf_rings_request(&client->rings, request, sf_clock_ns()))
         sf_link_wake_server(&client->link);
     slot->state = SLOT_SUBMITTED;
     job->outcome = SF_CLIENT_PENDING;
     enlist(client, slot, SPIN_AFTER_SUBMISSION_NS);
     return SF_CLIENT_OK;
+}
+
+// The server is awake while it has the job, so it needs no waking.
+sf_client_status sf_client_cancel(sf_client *client, sf_client_job *job) {
+    client_slot *slot = slot_of(client, job);
+    if (!slot || slot->state == SLOT_FREE || slot->state == SLOT_HELD) return SF_CLIENT_MISUSE;
+    if (client->link.inherited) return SF_CLIENT_GONE;
+    if (!(client->rings.control->features & SF_HAS_CANCELLING)) return SF_CLIENT_MISUSE;
+    set_cancelled(client, slot, true);
+    client->rings.control->cancellations++;
+    return SF_CLIENT_OK;
+}
+
+static sf_client_status outcome_of(sf_notice_kind kind) {
+    switch (kind) {
+    case SF_NOTICE_DONE: return SF_CLIENT_OK;
+    case SF_NOTICE_REJECTED: return SF_CLIENT_REJECTED;
+    case SF_NOTICE_CANCELLED: return SF_CLIENT_CANCELLED;
+    case SF_NOTICE_TOO_LARGE: return SF_CLIENT_TOO_LARGE;
+    default: return SF_CLIENT_DROPPED;
+    }
 }
 
 static void end(sf_client *client, client_slot *slot, sf_client_status outcome) {
@@ -134,10 +162,7 @@ static void read_notices(sf_client *client) {
         slot->job.number = notice.job;
         slot->job.latency_ns = notice.latency_ns;
         slot->job.first_step_ns = notice.first_step_ns;
-        end(client, slot,
-            notice.kind == SF_NOTICE_DONE       ? SF_CLIENT_OK
-            : notice.kind == SF_NOTICE_REJECTED ? SF_CLIENT_REJECTED
-                                                : SF_CLIENT_DROPPED);
+        end(client, slot, outcome_of(notice.kind));
     }
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 
+#include <sofrito/tensor.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -61,9 +62,13 @@ typedef enum sf_service {
     SF_CLOSED_FOR_GOOD,
 } sf_service;
 
+// What a server may have beyond the first release's. A client uses none that it does not list.
+enum { SF_HAS_TENSORS = 1, SF_HAS_CANCELLING = 2 };
+
 // Each cache line has one regular writer.
 typedef struct sf_control {
     alignas(64) _Atomic uint32_t requests; // how many the client has put
+    _Atomic uint32_t cancellations;        // it counts up after each sf_slot_cancelled that is set
     alignas(64) _Atomic uint32_t notices;  // how many the server has put; a futex
     alignas(64) _Atomic uint32_t client_sleeps;
     alignas(64) _Atomic uint32_t server_sleeps;
@@ -73,6 +78,7 @@ typedef struct sf_control {
     // sf_clock_ns. Either side may predate this: a server then leaves the offset 0, and a client
     // the times.
     uint64_t submission_times;
+    uint32_t features;
 } sf_control;
 
 _Static_assert(sizeof(sf_control) == 1280, "a new member must fit in the padding of version 1");
@@ -90,12 +96,21 @@ static inline sf_wire_choice *sf_slot_choices(char *memory, const sf_layout *lay
     return (sf_wire_choice *)(void *)(memory + layout->choices) + slot * SF_SLOT_TERMS;
 }
 
+// The client sets it to cancel the slot's job, and clears it before each submission. These flags
+// end where the catalogue starts.
+static inline atomic_uchar *sf_slot_cancelled(char *memory, const sf_layout *layout, size_t slot) {
+    return (atomic_uchar *)(memory + layout->catalogue) - layout->slots + slot;
+}
+
 // A job gets at most one SF_NOTICE_ENDING, and then at most one of the others.
 typedef enum sf_notice_kind {
     SF_NOTICE_ENDING,
     SF_NOTICE_DONE,
     SF_NOTICE_DROPPED,
     SF_NOTICE_REJECTED,
+    // A client of the first release takes any other kind for SF_NOTICE_DROPPED.
+    SF_NOTICE_CANCELLED,
+    SF_NOTICE_TOO_LARGE,
 } sf_notice_kind;
 
 typedef struct sf_notice {
@@ -108,12 +123,17 @@ typedef struct sf_notice {
 // The catalogue. Its offsets are from its own start, and texts end with a NUL.
 typedef struct sf_catalogue_model {
     uint64_t name;
-    uint64_t sizes; // of its inputs and then its outputs, as uint64_t
+    uint64_t sizes; // of its inputs and then its outputs, as uint64_t; their sf_wire_tensors follow
     int64_t alone_ns;
     uint32_t input_count, output_count, term_count;
     uint32_t typical_terms; // a bit for each term of which a typical job has steps
     uint64_t term_names[SF_SLOT_TERMS];
 } sf_catalogue_model;
+
+typedef struct sf_wire_tensor {
+    uint64_t name, type;
+    int64_t rank, shape[SF_MOST_DIMENSIONS];
+} sf_wire_tensor;
 
 typedef struct sf_catalogue_header {
     uint64_t backend, execution, device, policy;

@@ -13,6 +13,7 @@ typedef enum slot_state { SLOT_FREE, SLOT_HELD, SLOT_SUBMITTED, SLOT_ENDED } slo
 typedef struct client_slot {
     sf_client_job job;
     slot_state state;
+    bool cancelled; // as its flag in the shared memory
     int64_t spin_until_ns;
     TAILQ_ENTRY(client_slot) link; // in the list of its state, unless it is held
 } client_slot;
@@ -26,6 +27,7 @@ struct sf_client {
     sf_server_info server;
     sf_served_model *models;
     const char *(*term_names)[SF_SLOT_TERMS]; // by model
+    sf_tensor *tensors;                       // `most_buffers` for each model
 
     client_slot *slots;
     void **buffers; // `most_buffers` for each slot

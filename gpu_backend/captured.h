@@ -7,6 +7,8 @@
 
 #include "policies/core/backend.h"
 
+#include <sofrito/tensor.h>
+
 // A tensor with a row for each job of a batch. Row r is the `bytes` from `address + r * bytes`.
 typedef struct sf_gpu_buffer {
     void *address;
@@ -28,6 +30,8 @@ typedef struct sf_gpu_capture {
     const sf_gpu_replica *replicas; // at least as many as the model asks for
     int32_t replica_count;
     int64_t weights_bytes, replica_bytes; // what replicas share, and what each takes; 0 if unknown
+    // One job's part of each of a replica's buffers, if known. A name may be NULL.
+    const sf_tensor *inputs, *outputs;
 } sf_gpu_capture;
 
 // What a job is submitted with; without one, nothing is copied. Inputs are copied to the job's row

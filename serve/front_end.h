@@ -8,20 +8,22 @@
 #include "policies/core/dispatcher.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 
 typedef struct sf_front_end sf_front_end;
+
+typedef enum sf_served_state {
+    SF_SERVED_WAITING,
+    SF_SERVED_STARTED,   // or ended, so it is too late to cancel it
+    SF_SERVED_WITHDRAWN, // nobody wants it any more, and the engine drops what is left of it
+} sf_served_state;
 
 // The first member of a front end's own record of a job, which stays put until the job's outcome.
 typedef struct sf_served_job {
     sf_front_end *front_end;
     sf_gpu_payload payload;
-    bool withdrawn; // nobody wants it any more
+    _Atomic sf_served_state state;
 } sf_served_job;
-
-// For sf_dispatcher_withdraw.
-static inline bool sf_served_job_is_withdrawn(const void *job) {
-    return ((const sf_served_job *)job)->withdrawn;
-}
 
 typedef struct sf_front_end_ops {
     // The run's clock has started, so jobs may come.
@@ -63,6 +65,23 @@ typedef struct sf_front_end_ops {
 struct sf_front_end {
     const sf_front_end_ops *ops;
     int32_t most_files; // that `fall_asleep` lists
+    atomic_bool has_withdrawals;
 };
+
+// Any thread may call these two, from a job's submission for as long as its record lasts. The job
+// still gets its outcome, at the engine's next look: dropped, unless all of it had been launched.
+
+static inline void sf_served_job_withdraw(sf_served_job *job) {
+    job->state = SF_SERVED_WITHDRAWN;
+    job->front_end->has_withdrawals = true;
+}
+
+// Withdraws the job unless it has started, and gives whether it did.
+static inline bool sf_served_job_cancel(sf_served_job *job) {
+    sf_served_state waiting = SF_SERVED_WAITING;
+    if (!atomic_compare_exchange_strong(&job->state, &waiting, SF_SERVED_WITHDRAWN)) return false;
+    job->front_end->has_withdrawals = true;
+    return true;
+}
 
 #endif

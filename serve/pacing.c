@@ -115,8 +115,33 @@ static bool look(pacing *self, sf_error *error) {
     return true;
 }
 
+static void started(void *cookie) {
+    sf_served_state waiting = SF_SERVED_WAITING;
+    atomic_compare_exchange_strong(&((sf_served_job *)cookie)->state, &waiting, SF_SERVED_STARTED);
+}
+
+static void report(sf_served_job *job, const sf_job_row *row) {
+    started(job);
+    job->front_end->ops->finished(job, row);
+}
+
+static bool is_withdrawn(const void *cookie) {
+    return ((const sf_served_job *)cookie)->state == SF_SERVED_WITHDRAWN;
+}
+
+// Reading first leaves the cache line shared while there are none.
+static bool drop_withdrawn(const pacing *self, sf_error *error) {
+    bool any = false;
+    for (int32_t i = 0; i < self->config.front_end_count; i++) {
+        atomic_bool *has_some = &self->config.front_ends[i]->has_withdrawals;
+        any |= *has_some && atomic_exchange(has_some, false);
+    }
+    return !any || sf_dispatcher_withdraw(self->dispatcher, is_withdrawn, error);
+}
+
 static bool admit(pacing *self, sf_served_job *job, const sf_arrival *arrival, sf_error *error) {
     sf_dispatcher *dispatcher = self->dispatcher;
+    if (is_withdrawn(job)) job->front_end->has_withdrawals = true; // before it was taken
     if (self->state != DRAINING && sf_dispatcher_open_jobs(dispatcher) < self->config.queue_size) {
         if (sf_dispatcher_submit(dispatcher, arrival, &job->payload, job, error)) return true;
         // A job that the dispatcher finds absurd is no reason to end the others.
@@ -125,7 +150,7 @@ static bool admit(pacing *self, sf_served_job *job, const sf_arrival *arrival, s
             return false;
         }
     }
-    job->front_end->ops->finished(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_REJECTED});
+    report(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_REJECTED});
     return sf_dispatcher_reject(dispatcher, arrival, error);
 }
 
@@ -157,7 +182,7 @@ static bool submit_due(void *context, sf_error *error) {
     let_wall_reach(self, now_ns);
     if (!take_noted(self, error)) return false;
     if (self->state == STOPPING) drain(self); // all that came before the stop has been taken
-    return look(self, error);
+    return look(self, error) && drop_withdrawn(self, error);
 }
 
 // Returns when a front end may have something, on a signal, or after the timeout.
@@ -199,10 +224,9 @@ static void ending(void *context, int64_t due_ns, void *cookie) {
 
 static void finished(void *context, const sf_job_row *row, void *cookie) {
     pacing *self = context;
-    sf_served_job *job = cookie;
     let_wall_reach(self, row->finish_ns);
     self->active_ns = row->finish_ns;
-    job->front_end->ops->finished(job, row);
+    report(cookie, row);
 }
 
 static void end(void *context, const sf_error *failure) {
@@ -210,8 +234,7 @@ static void end(void *context, const sf_error *failure) {
     for (int32_t i = 0; i < self->config.front_end_count; i++)
         self->config.front_ends[i]->ops->end(self->config.front_ends[i], failure);
     sf_served_job *job = self->unsubmitted;
-    if (job)
-        job->front_end->ops->finished(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_FAILED});
+    if (job) report(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_FAILED});
 }
 
 bool sf_engine_run(sf_engine *engine, const sf_engine_config *config, const sf_warnings *warnings,
@@ -219,7 +242,7 @@ bool sf_engine_run(sf_engine *engine, const sf_engine_config *config, const sf_w
     sf_run *run = &engine->run;
     pacing self = {*config, run->dispatcher, sf_runtime_backend(engine->runtime)};
     sf_job_source source = {
-        {finished, &self, ending}, submit_due, next_ns, begin, end, config->abandon};
+        {finished, &self, ending, started}, submit_due, next_ns, begin, end, config->abandon};
     sf_event_sink sink = run->log ? sf_run_log_sink(run->log) : (sf_event_sink){sf_discard_event};
     bool ok = sf_loop_run(run->dispatcher, &source, sink, warnings, error);
     if (self.worst_lag_ns > LAGGING_NS)

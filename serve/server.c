@@ -8,6 +8,7 @@
 
 struct sf_server {
     sf_engine engine;
+    sf_signature *signatures; // by model
     int32_t queue_size;
     sf_listener listener;
     sf_catalogue catalogue;
@@ -23,6 +24,17 @@ sf_server_config sf_server_defaults(void) {
     };
 }
 
+static bool describe_models(sf_server *server, const sf_warnings *warnings, sf_error *error) {
+    const sf_workload *workload = &server->engine.setup.workload;
+    server->signatures = calloc((size_t)workload->model_count, sizeof *server->signatures);
+    if (!server->signatures) return sf_no_memory(error);
+    for (int32_t i = 0; i < workload->model_count; i++)
+        if (!sf_signature_of(&workload->models[i], server->engine.runtime, &server->signatures[i],
+                             warnings, error))
+            return false;
+    return true;
+}
+
 // The name is taken first, since models may take minutes to prepare.
 static bool set_up(sf_server *server, const sf_server_config *config, const sf_warnings *warnings,
                    sf_error *error) {
@@ -31,7 +43,8 @@ static bool set_up(sf_server *server, const sf_server_config *config, const sf_w
     if (!sf_listener_open(&server->listener, config->name, config->group, config->most_clients,
                           error) ||
         !sf_engine_load(engine, config->request, warnings, error) ||
-        !sf_catalogue_make(&server->catalogue, &engine->setup, engine->runtime,
+        !describe_models(server, warnings, error) ||
+        !sf_catalogue_make(&server->catalogue, &engine->setup, server->signatures,
                            config->client_bytes, error) ||
         !sf_engine_open(engine, destination, warnings, error))
         return false;
@@ -47,6 +60,9 @@ static void free_server(sf_server *server) {
     sf_listener_close(&server->listener);
     sf_intake_free(&server->intake);
     sf_catalogue_free(&server->catalogue);
+    for (int32_t i = 0; server->signatures && i < server->engine.setup.workload.model_count; i++)
+        sf_signature_free(&server->signatures[i]);
+    free(server->signatures);
     sf_engine_free(&server->engine);
     free(server);
 }

@@ -19,8 +19,11 @@ static sf_phase term_phase(const sf_steps *steps, int32_t term, int64_t size, in
 
 sf_phase sf_term_choice(const sf_steps *steps, int32_t term, int64_t size, int32_t count) {
     sf_phase typical = steps->typical[term];
-    return term_phase(steps, term, size < 0 ? steps->uses[typical.profile].size : size,
-                      count < 0 ? typical.steps : count);
+    sf_phase phase = term_phase(steps, term, size < 0 ? steps->uses[typical.profile].size : size,
+                                count < 0 ? typical.steps : count);
+    if (steps->terms[term].is_sized && phase.steps > 0 && size > steps->uses[phase.profile].size)
+        phase.profile = SF_TOO_LARGE;
+    return phase;
 }
 
 void sf_steps_draw(const sf_steps *steps, sf_request_row row, gsl_rng *stream, sf_phase *phases) {

@@ -40,8 +40,11 @@ typedef struct sf_steps {
     bool exact;        // policies are told each job's true counts
 } sf_steps;
 
+enum { SF_TOO_LARGE = -2 }; // in place of a profile
+
 // The phase of a job that has these values for the term. It takes the smallest profile that is
-// large enough, else the largest. A negative value stands for that of the typical job.
+// large enough, and is SF_TOO_LARGE if there is none. A negative value stands for that of the
+// typical job.
 sf_phase sf_term_choice(const sf_steps *steps, int32_t term, int64_t size, int32_t count);
 
 // Fills a phase for each term.

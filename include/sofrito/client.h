@@ -5,6 +5,7 @@
 #define SOFRITO_CLIENT_H
 
 #include <sofrito/error.h>
+#include <sofrito/tensor.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,12 +21,14 @@ typedef struct sf_client sf_client;
 
 typedef enum sf_client_status {
     SF_CLIENT_OK,
-    SF_CLIENT_PENDING,  // the timeout passed first
-    SF_CLIENT_FULL,     // the client's own queue is full: release a job
-    SF_CLIENT_REJECTED, // the server's queue was full, so the job did not run
-    SF_CLIENT_DROPPED,  // by the policy
-    SF_CLIENT_GONE,     // the server has stopped, failed or died: see sf_client_failure
-    SF_CLIENT_MISUSE,   // a bad argument, or the job is in no state for this call
+    SF_CLIENT_PENDING,   // the timeout passed first
+    SF_CLIENT_FULL,      // the client's own queue is full: release a job
+    SF_CLIENT_REJECTED,  // the server's queue was full, so the job did not run
+    SF_CLIENT_DROPPED,   // by the policy
+    SF_CLIENT_GONE,      // the server has stopped, failed or died: see sf_client_failure
+    SF_CLIENT_MISUSE,    // a bad argument, or the job is in no state for this call
+    SF_CLIENT_CANCELLED, // by sf_client_cancel, so the job did not run
+    SF_CLIENT_TOO_LARGE, // a size that it chose is above every profile's, so the job did not run
 } sf_client_status;
 
 // The library owns the next three structs, and later versions may add members at their ends.
@@ -41,8 +44,9 @@ typedef struct sf_served_model {
     int64_t alone_ns; // one job's estimated time with the GPU to itself
     int32_t input_count, output_count;
     const size_t *input_bytes, *output_bytes;
-    int32_t term_count;            // of its `steps`; 0 if each job is one step
-    const char *const *term_names; // such as prefill and decode
+    int32_t term_count;                // of its `steps`; 0 if each job is one step
+    const char *const *term_names;     // such as prefill and decode
+    const sf_tensor *inputs, *outputs; // NULL if the server is of the first release
 } sf_served_model;
 
 // A place in the client's queue, with its buffers. Between a job's submission and its outcome, the
@@ -83,7 +87,12 @@ sf_client_status sf_client_choose(sf_client *client, sf_client_job *job, int32_t
 // Never waits. Once a wait has given its outcome, a job may be submitted again.
 sf_client_status sf_client_submit(sf_client *client, sf_client_job *job);
 
-// Gives a submitted job's outcome, once: OK, REJECTED, DROPPED or GONE. Or PENDING.
+// Asks the server not to start a submitted job, and never waits. Wait for the outcome as usual: it
+// is CANCELLED unless the job had started. MISUSE also means a server of the first release.
+sf_client_status sf_client_cancel(sf_client *client, sf_client_job *job);
+
+// Gives a submitted job's outcome, once: OK, REJECTED, DROPPED, CANCELLED, TOO_LARGE or GONE. Or
+// PENDING.
 // It sleeps until the job is about to end, and spins for the rest. Signals do not end the wait.
 sf_client_status sf_client_wait(sf_client *client, sf_client_job *job, int64_t timeout_ns);
 

@@ -54,13 +54,14 @@ typedef enum sf_admission {
     SF_ADMITTED,
     SF_QUEUE_FULL,     // collect some outcomes, and try again
     SF_STOPPED,        // by sf_scheduler_stop, or by a failure
-    SF_BAD_SUBMISSION, // its size, model or choices are wrong, or it would take decades
+    SF_BAD_SUBMISSION, // its size, model or choices are wrong, or no profile is large enough
 } sf_admission;
 
 typedef enum sf_ending {
     SF_JOB_DONE,
-    SF_JOB_DROPPED, // by the policy
-    SF_JOB_FAILED,  // see sf_scheduler_failure
+    SF_JOB_DROPPED,   // by the policy
+    SF_JOB_FAILED,    // see sf_scheduler_failure
+    SF_JOB_CANCELLED, // by sf_scheduler_cancel
 } sf_ending;
 
 typedef struct sf_completion {
@@ -78,6 +79,10 @@ int32_t sf_scheduler_model(const sf_scheduler *scheduler, const char *name);
 
 // Never waits. Each job that is admitted is collected exactly once.
 sf_admission sf_scheduler_submit(sf_scheduler *scheduler, const sf_submission *submission);
+
+// Cancels the jobs with this tag that have not started, and gives whether there were any. Each is
+// still collected, as SF_JOB_CANCELLED, and its memory stays valid until then.
+bool sf_scheduler_cancel(sf_scheduler *scheduler, uint64_t tag);
 
 // Sleeps until a job has its outcome. Returns false once the scheduler has stopped and every job
 // has been collected.

@@ -59,6 +59,7 @@ batch_row *sf_batch_join(sf_dispatcher *dispatcher, batch_record *batch, job_rec
         TAILQ_REMOVE(&model->waiting, job, link);
         TAILQ_INSERT_TAIL(&model->started, job, link);
         model->view.waiting_jobs--;
+        if (dispatcher->hook.started) dispatcher->hook.started(job->cookie);
     }
     if (!batch->leader) {
         batch->leader = job;

@@ -49,6 +49,9 @@ bool sf_dispatcher_check_phases(const sf_dispatcher *dispatcher, int32_t model_i
     const sf_model_info *model = &dispatcher->models[model_index].view;
     double total_ns = 0, steps = 0;
     for (const sf_phase *phase = phases; phase < phases + count; phase++) {
+        if (phase->profile == SF_TOO_LARGE)
+            return sf_bad_input(error, "a job of model \"%s\" is larger than every profile",
+                                model->name);
         if (phase->profile < 0 || phase->profile >= model->profile_count || phase->steps < 0 ||
             count > INT8_MAX)
             return sf_fail(error, "a job of model \"%s\" has no such steps", model->name);

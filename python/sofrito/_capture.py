@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from . import _batching
+from . import _batching, _descriptions
 from ._errors import CaptureError, Error
 from ._library import Buffer, Capture, Question, Replica, array, library
 
@@ -61,6 +61,11 @@ class Tree:
         rest = iter(tensors)
         leaves = [next(rest) if isinstance(leaf, torch.Tensor) else leaf for leaf in self.leaves]
         return pytree.tree_unflatten(leaves, self.shape)
+
+    def describe(self, as_stored: list[Any] | None = None) -> Any:
+        """Its tensors, for a server's clients. They are row-major, unless `as_stored` is given."""
+        tensors = as_stored or self.tensors
+        return _descriptions.describe(tensors, self.holding(tensors), row_major=not as_stored)
 
 
 def call_tree(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Tree:
@@ -200,6 +205,7 @@ class Captured:
             with inference():
                 self.examples = [x.detach().to(GPU, copy=True) for x in self.inputs.tensors]
                 self.warm_up()
+        self.described = (self.inputs.describe(self.examples), self.outputs.describe())
         library().sf_python_share_cupti(_IS_IDLE)
 
     def call(self, tensors: list[Any]) -> Tree:
@@ -305,6 +311,5 @@ class Captured:
             with naming_failures(self.name, "captured"), inference():
                 self.add_replicas(count)
         self.arrays.append(array(Replica, [own[profile].replica() for own in self.graphs[:count]]))
-        return Capture(
-            None, profile, self.arrays[-1], count, self.weights_bytes, self.replica_bytes
-        )
+        memory = (self.weights_bytes, self.replica_bytes)
+        return Capture(None, profile, self.arrays[-1], count, *memory, *self.described)

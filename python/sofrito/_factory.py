@@ -99,8 +99,8 @@ def import_file(path: Path) -> Any:
 
 
 def parse_inputs(shapes: str) -> tuple[Any, ...]:
-    """Random tensors from text such as "1x3x224x224 float16, 1x128 int64"."""
-    return tuple(random_tensor(text.strip()) for text in shapes.split(","))
+    """Random tensors from text such as "1x3x224x224 float16, mask: 1x128 int64"."""
+    return tuple(random_tensor(text.rpartition(":")[2].strip()) for text in shapes.split(","))
 
 
 def random_tensor(text: str) -> Any:

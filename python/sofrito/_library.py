@@ -14,6 +14,7 @@ from ctypes import (
     c_int,
     c_int32,
     c_int64,
+    c_size_t,
     c_uint32,
     c_uint64,
     c_void_p,
@@ -26,7 +27,8 @@ from ._errors import Error
 
 INPUT_ERROR = 1
 ADMITTED, BAD_SUBMISSION = 0, 3
-JOB_DONE, JOB_DROPPED = 0, 1
+JOB_DONE, JOB_DROPPED, JOB_CANCELLED = 0, 1, 3
+MOST_DIMENSIONS = 8
 
 WarningCallback = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
 Question = ctypes.CFUNCTYPE(c_bool)
@@ -79,6 +81,16 @@ class Completion(ctypes.Structure):
     _fields_ = [("tag", c_uint64), ("ending", c_int), ("job", c_int64), ("latency_ns", c_int64)]
 
 
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("type", c_char_p),
+        ("rank", c_int32),
+        ("shape", c_int64 * MOST_DIMENSIONS),
+        ("bytes", c_size_t),
+    ]
+
+
 class Buffer(ctypes.Structure):
     _fields_ = [("address", c_void_p), ("bytes", c_int64)]
 
@@ -101,6 +113,8 @@ class Capture(ctypes.Structure):
         ("replica_count", c_int32),
         ("weights_bytes", c_int64),
         ("replica_bytes", c_int64),
+        ("inputs", POINTER(Tensor)),
+        ("outputs", POINTER(Tensor)),
     ]
 
 
@@ -127,6 +141,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sf_python_share_cupti": (None, Question),
     "sf_python_keep_graph": (None, c_void_p),
     "sf_scheduler_model": (c_int32, c_void_p, c_char_p),
+    "sf_scheduler_cancel": (c_bool, c_void_p, c_uint64),
     "sf_scheduler_collect": (c_bool, c_void_p, POINTER(Completion)),
     "sf_scheduler_failure": (POINTER(Failure), c_void_p),
     "sf_scheduler_stop": (None, c_void_p, c_bool),

@@ -65,7 +65,7 @@ class Model:
 
         The arguments match the example inputs, and must not be written to until the future is
         done. It waits while the queue is full. The future raises JobDropped if the policy drops
-        the job, and cannot be cancelled.
+        the job. It can be cancelled until the job starts.
         """
         return self._submit(args, kwargs, [])
 

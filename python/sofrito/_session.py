@@ -30,10 +30,17 @@ class Job(Future[Any]):
 
     def __init__(self, session: "Session", tag: int) -> None:
         super().__init__()
-        self.set_running_or_notify_cancel()
+        self._owner = session
         self._session: Session | None = session  # while a caller may take the outcome itself
         self._tag = tag
         self._slot = ctypes.c_void_p()
+
+    def running(self) -> bool:
+        return not self.done()
+
+    def cancel(self) -> bool:
+        """Fails once the job has started."""
+        return self.cancelled() or (self._owner.cancel(self._tag) and super().cancel())
 
     def add_done_callback(self, fn: Callable[[Future[Any]], object]) -> None:
         self._session = None  # callbacks belong on the collecting thread
@@ -112,10 +119,16 @@ class Session:
             self._room.release()
             if answer == _library.BAD_SUBMISSION:
                 raise ValueError(
-                    "name only steps that the model has, with 1 to 10^9 steps in all that take "
-                    "less than decades"
+                    "name only steps that the model has, none larger than its largest profile, "
+                    "with 1 to 10^9 steps in all that take less than decades"
                 )
             raise self._why_stopped()
+
+    def cancel(self, tag: int) -> bool:
+        if os.getpid() != self._process:
+            return False
+        with self._lock:
+            return bool(self._handle and library().sf_scheduler_cancel(self._handle, tag))
 
     def spin_for(self, job: Job, patience_ns: int) -> None:
         """Resolves the job on this thread if it ends soon. Otherwise the collecting thread will."""
@@ -151,6 +164,10 @@ class Session:
         future, tensors, _ = self._jobs.pop(completion.tag)
         future._session, future.latency_ns = None, completion.latency_ns
         self._room.release()
+        if completion.ending == _library.JOB_CANCELLED:
+            Future.cancel(future)  # the thread that cancelled it may not have got that far
+            future.set_running_or_notify_cancel()
+            return
         try:
             if completion.ending == _library.JOB_DROPPED:
                 raise JobDropped(f"the policy dropped job {completion.job}")

@@ -13,11 +13,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._errors import Error, JobDropped
-from ._library import Failure, load
+from ._library import Failure, Tensor, load
 
-__all__ = ["Client", "Job", "JobRejected", "QueueFull", "ServedModel", "ServerGone"]
+__all__ = [
+    "Client",
+    "Job",
+    "JobCancelled",
+    "JobRejected",
+    "JobTooLarge",
+    "QueueFull",
+    "ServedModel",
+    "ServedTensor",
+    "ServerGone",
+]
 
-_OK, _PENDING, _FULL, _REJECTED, _DROPPED, _GONE, _MISUSE = range(7)
+_OK, _PENDING, _FULL, _REJECTED, _DROPPED, _GONE, _MISUSE, _CANCELLED, _TOO_LARGE = range(9)
 # Python handles a signal only between calls, so a long wait is made of short ones.
 _LONGEST_CALL_S = 0.1
 _MOST_STEPS = 1_000_000
@@ -29,6 +39,14 @@ class QueueFull(Error):
 
 class JobRejected(Error):
     """The server's queue was full, so the job did not run."""
+
+
+class JobCancelled(Error):
+    """The job was cancelled before it started."""
+
+
+class JobTooLarge(Error):
+    """A size that the job chose is above every profile's, so it did not run."""
 
 
 class ServerGone(Error):
@@ -53,6 +71,8 @@ class _Model(ctypes.Structure):
         ("output_bytes", POINTER(c_size_t)),
         ("term_count", c_int32),
         ("term_names", POINTER(c_char_p)),
+        ("inputs", POINTER(Tensor)),
+        ("outputs", POINTER(Tensor)),
     ]
 
 
@@ -76,6 +96,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sf_client_acquire": (c_int, c_void_p, c_int32, POINTER(c_void_p)),
     "sf_client_choose": (c_int, c_void_p, c_void_p, c_int32, c_int32, c_int32),
     "sf_client_submit": (c_int, c_void_p, c_void_p),
+    "sf_client_cancel": (c_int, c_void_p, c_void_p),
     "sf_client_wait": (c_int, c_void_p, c_void_p, c_int64),
     "sf_client_wait_any": (c_int, c_void_p, POINTER(c_void_p), c_int64),
     "sf_client_release": (c_int, c_void_p, c_void_p),
@@ -91,6 +112,20 @@ def _library() -> ctypes.CDLL:
 
 
 @dataclass(frozen=True)
+class ServedTensor:
+    name: str
+    dtype: str  # PyTorch's name for it, such as float16
+    shape: tuple[int, ...]
+
+
+def _tensors(given: Any, count: int) -> tuple[ServedTensor, ...]:
+    return tuple(
+        ServedTensor(os.fsdecode(x.name), x.type.decode(), tuple(x.shape[: x.rank]))
+        for x in (given[:count] if given else ())
+    )
+
+
+@dataclass(frozen=True)
 class ServedModel:
     name: str
     index: int
@@ -98,6 +133,9 @@ class ServedModel:
     input_bytes: tuple[int, ...]
     output_bytes: tuple[int, ...]
     terms: tuple[str, ...]  # of its `steps`
+    # A server of the first release describes none.
+    inputs: tuple[ServedTensor, ...] = ()
+    outputs: tuple[ServedTensor, ...] = ()
 
 
 class _Connection:
@@ -155,6 +193,12 @@ class _Connection:
             raise JobRejected("the server's queue is full; submit the job again later")
         if status == _DROPPED:
             raise JobDropped("the policy dropped the job")
+        if status == _CANCELLED:
+            raise JobCancelled("the job was cancelled")
+        if status == _TOO_LARGE:
+            raise JobTooLarge(
+                "the job is larger than every profile of its model; record a larger one"
+            )
         if status == _MISUSE:
             raise Error(
                 "the job has no steps, or its calls are not in order: submit, wait, release"
@@ -221,10 +265,14 @@ class Job:
         connection = self._claim()
         connection.check(connection.call("sf_client_submit", self._address))
 
+    def cancel(self) -> None:
+        """Never waits. `wait` then raises JobCancelled, unless the job had started."""
+        self._connection.check(self._connection.call("sf_client_cancel", self._address))
+
     def wait(self, timeout: float | None = None) -> bool:
         """Gives whether the job is done within `timeout` seconds; 0 polls.
 
-        Raises JobRejected, JobDropped or ServerGone if that is how it ended.
+        Raises the error that says how it ended, if it did not end well.
         """
         status = self._claim().wait("sf_client_wait", self._address, timeout)
         if status == _MISUSE:  # C gives an outcome only once
@@ -266,7 +314,10 @@ class Client:
             inputs = tuple(model.input_bytes[: model.input_count])
             outputs = tuple(model.output_bytes[: model.output_count])
             terms = tuple(map(os.fsdecode, model.term_names[: model.term_count]))
-            self.models[name] = ServedModel(name, index, model.alone_ns, inputs, outputs, terms)
+            tensors = _tensors(model.inputs, len(inputs)), _tensors(model.outputs, len(outputs))
+            self.models[name] = ServedModel(
+                name, index, model.alone_ns, inputs, outputs, terms, *tensors
+            )
 
     @property
     def _connection(self) -> _Connection:

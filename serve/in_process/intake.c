@@ -45,6 +45,8 @@ static bool take(sf_front_end *front_end, sf_served_job **job, sf_arrival *arriv
 
 static void report(sf_scheduler *scheduler, sf_slot *slot) {
     free(slot->phases);
+    if (atomic_exchange(&slot->served.state, SF_SERVED_STARTED) == SF_SERVED_WITHDRAWN)
+        slot->completion.ending = SF_JOB_CANCELLED;
     bool is_awaited = atomic_exchange(&slot->claim, 0) & 1;
     if (!is_awaited) sf_channel_put(&scheduler->finished, slot);
 }

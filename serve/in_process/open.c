@@ -46,6 +46,7 @@ static bool make_slots(sf_scheduler *scheduler, int32_t queue_size, sf_error *er
         return sf_no_memory(error);
     for (size_t i = 1; i < count; i++) scheduler->slots[i - 1].next_free = &scheduler->slots[i];
     scheduler->free_slots = scheduler->slots;
+    scheduler->slot_count = (int32_t)count;
     return true;
 }
 

@@ -104,6 +104,17 @@ sf_admission sf_scheduler_submit(sf_scheduler *scheduler, const sf_submission *s
     return sf_scheduler_submit_to(scheduler, submission, &slot);
 }
 
+// A slot that was never used has no front end, and the job of any other free one has ended.
+bool sf_scheduler_cancel(sf_scheduler *scheduler, uint64_t tag) {
+    bool any = false;
+    pthread_mutex_lock(&scheduler->lock);
+    for (sf_slot *slot = scheduler->slots; slot < scheduler->slots + scheduler->slot_count; slot++)
+        if (slot->served.front_end && slot->completion.tag == tag)
+            any |= sf_served_job_cancel(&slot->served);
+    pthread_mutex_unlock(&scheduler->lock);
+    return any;
+}
+
 static bool hand_back(sf_scheduler *scheduler, sf_slot *slot, sf_completion *completion) {
     *completion = slot->completion;
     pthread_mutex_lock(&scheduler->lock);

@@ -29,6 +29,7 @@ struct sf_scheduler {
 
     pthread_mutex_t lock; // over `free_slots`, putting into `submitted`, and setting `stopped`
     sf_slot *slots, *free_slots;
+    int32_t slot_count;
     atomic_bool stopped, abandoned;
     sf_channel submitted;
     _Atomic int64_t submissions; // counts up after each put

@@ -1,7 +1,6 @@
 #include "serve/shm/catalogue.h"
 
 #include "base/array.h"
-#include "serve/shapes.h"
 #include "testbed/run/alone.h"
 
 #include <stdio.h>
@@ -34,37 +33,6 @@ static bool append_text(sf_catalogue *catalogue, const char *text, uint64_t *off
     return append(catalogue, text, strlen(text) + 1, offset, error);
 }
 
-// The backend copies by the sizes of whichever profile a job starts or ends with, so each buffer
-// is as large as the largest of them.
-static bool add_real_sizes(sf_sizes *sizes, const sf_runtime *runtime, const sf_model *model,
-                           bool outputs, sf_error *error) {
-    size_t first = sizes->count;
-    for (int32_t profile = 0; profile < model->profile_count; profile++) {
-        const sf_gpu_replica *replica = sf_runtime_replica(runtime, model, profile);
-        const sf_gpu_buffer *buffers = outputs ? replica->outputs : replica->inputs;
-        size_t count = (size_t)(outputs ? replica->output_count : replica->input_count);
-        for (size_t i = 0; i < count; i++) {
-            if (first + i == sizes->count && !sf_sizes_add(sizes, 0, error)) return false;
-            if ((uint64_t)buffers[i].bytes > sizes->bytes[first + i])
-                sizes->bytes[first + i] = (uint64_t)buffers[i].bytes;
-        }
-    }
-    return true;
-}
-
-static bool find_sizes(const sf_model *model, const sf_runtime *runtime, sf_sizes *sizes,
-                       sf_catalogue_model *entry, sf_error *error) {
-    if (!(model->supplied ? add_real_sizes(sizes, runtime, model, false, error)
-                          : sf_sizes_parse(sizes, model->input, error)))
-        return sf_fail_at(error, "input");
-    entry->input_count = (uint32_t)sizes->count;
-    if (!(model->supplied ? add_real_sizes(sizes, runtime, model, true, error)
-                          : sf_sizes_parse(sizes, model->output, error)))
-        return sf_fail_at(error, "output");
-    entry->output_count = (uint32_t)sizes->count - entry->input_count;
-    return true;
-}
-
 static bool add_terms(sf_catalogue *catalogue, const sf_steps *steps, sf_catalogue_model *entry,
                       sf_error *error) {
     _Static_assert((int)SF_MOST_TERMS <= SF_SLOT_TERMS, "a slot has a choice for each term");
@@ -77,39 +45,66 @@ static bool add_terms(sf_catalogue *catalogue, const sf_steps *steps, sf_catalog
     return true;
 }
 
-static bool make_room(sf_catalogue *catalogue, const sf_sizes *sizes, int64_t client_bytes,
+static const sf_tensor *tensor_at(const sf_signature *signature, size_t index) {
+    size_t inputs = signature->inputs.count;
+    return index < inputs ? &signature->inputs.items[index]
+                          : &signature->outputs.items[index - inputs];
+}
+
+static void *part_at(const sf_catalogue *catalogue, uint64_t offset) {
+    return (char *)catalogue->header + offset;
+}
+
+// Describes the model's buffers, and gives the room that they take.
+static bool add_tensors(sf_catalogue *catalogue, const sf_signature *signature,
+                        sf_catalogue_model *entry, uint64_t *room, sf_error *error) {
+    size_t count = entry->input_count + entry->output_count;
+    uint64_t tensors;
+    if (!append(catalogue, NULL, count * sizeof(uint64_t), &entry->sizes, error) ||
+        !append(catalogue, NULL, count * sizeof(sf_wire_tensor), &tensors, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const sf_tensor *tensor = tensor_at(signature, i);
+        sf_wire_tensor wire = {.rank = tensor->rank};
+        memcpy(wire.shape, tensor->shape, sizeof wire.shape);
+        if (!append_text(catalogue, tensor->name, &wire.name, error) ||
+            !append_text(catalogue, tensor->type, &wire.type, error))
+            return false;
+        ((uint64_t *)part_at(catalogue, entry->sizes))[i] = tensor->bytes;
+        ((sf_wire_tensor *)part_at(catalogue, tensors))[i] = wire;
+        *room += sf_buffer_room(tensor->bytes);
+    }
+    if (count > catalogue->header->most_buffers) catalogue->header->most_buffers = (uint32_t)count;
+    return true;
+}
+
+static bool make_room(sf_catalogue *catalogue, uint64_t bytes, int64_t client_bytes,
                       sf_error *error) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < sizes->count; i++) bytes += sf_buffer_room(sizes->bytes[i]);
     bytes = round_up(bytes, getpagesize());
     if (bytes > (uint64_t)client_bytes)
         return sf_bad_input(error, "one job's buffers take %s; raise --client-memory from %s",
                             sf_rough_bytes((double)bytes).text,
                             sf_rough_bytes((double)client_bytes).text);
     if (bytes > catalogue->slot_bytes) catalogue->slot_bytes = bytes;
-    if (sizes->count > catalogue->header->most_buffers)
-        catalogue->header->most_buffers = (uint32_t)sizes->count;
     return true;
 }
 
-static bool add_model(sf_catalogue *catalogue, const sf_model *model, const sf_runtime *runtime,
+static bool add_model(sf_catalogue *catalogue, const sf_model *model, const sf_signature *signature,
                       int64_t client_bytes, sf_error *error) {
-    sf_sizes sizes = {0};
-    sf_catalogue_model entry = {0};
-    bool ok =
-        find_sizes(model, runtime, &sizes, &entry, error) &&
-        make_room(catalogue, &sizes, client_bytes, error) &&
-        add_terms(catalogue, &model->steps, &entry, error) &&
-        append_text(catalogue, model->name, &entry.name, error) &&
-        append(catalogue, sizes.bytes, sizes.count * sizeof *sizes.bytes, &entry.sizes, error);
-    free(sizes.bytes);
+    sf_catalogue_model entry = {.input_count = (uint32_t)signature->inputs.count,
+                                .output_count = (uint32_t)signature->outputs.count};
+    uint64_t room = 0;
+    bool ok = add_tensors(catalogue, signature, &entry, &room, error) &&
+              make_room(catalogue, room, client_bytes, error) &&
+              add_terms(catalogue, &model->steps, &entry, error) &&
+              append_text(catalogue, model->name, &entry.name, error);
     catalogue->header->models[catalogue->header->model_count++] = entry;
-    catalogue->pins |= model->supplied && sizes.count > 0;
+    catalogue->pins |= model->supplied && entry.input_count + entry.output_count > 0;
     return ok || sf_fail_at(error, "model \"%.200s\"", model->name);
 }
 
-bool sf_catalogue_make(sf_catalogue *catalogue, const sf_setup *setup, const sf_runtime *runtime,
-                       int64_t client_bytes, sf_error *error) {
+bool sf_catalogue_make(sf_catalogue *catalogue, const sf_setup *setup,
+                       const sf_signature *signatures, int64_t client_bytes, sf_error *error) {
     *catalogue = (sf_catalogue){.models = setup->workload.models};
     const sf_workload *workload = &setup->workload;
     sf_catalogue_header head = {0};
@@ -123,7 +118,7 @@ bool sf_catalogue_make(sf_catalogue *catalogue, const sf_setup *setup, const sf_
     *catalogue->header = head;
     for (int32_t i = 0; i < workload->model_count; i++) {
         const sf_model *model = &workload->models[i];
-        if (!add_model(catalogue, model, runtime, client_bytes, error) ||
+        if (!add_model(catalogue, model, &signatures[i], client_bytes, error) ||
             !sf_simulate_alone(model, 1, &setup->device, &catalogue->header->models[i].alone_ns,
                                error))
             return false;
@@ -135,8 +130,7 @@ bool sf_catalogue_make(sf_catalogue *catalogue, const sf_setup *setup, const sf_
 }
 
 void sf_catalogue_set_execution(sf_catalogue *catalogue, const char *execution) {
-    snprintf((char *)catalogue->header + catalogue->header->execution, EXECUTION_BYTES, "%s",
-             execution);
+    snprintf(part_at(catalogue, catalogue->header->execution), EXECUTION_BYTES, "%s", execution);
 }
 
 uint64_t sf_catalogue_submission_times(const sf_layout *layout) {
@@ -154,7 +148,8 @@ sf_layout sf_catalogue_layout(const sf_catalogue *catalogue, uint32_t slots) {
     layout.notices =
         round_up(layout.requests + sizeof(sf_job_request) * layout.capacity, CACHE_LINE);
     layout.choices = layout.notices + 2 * sizeof(sf_notice) * layout.capacity;
-    layout.catalogue = sf_catalogue_submission_times(&layout) + sizeof(int64_t) * layout.capacity;
+    layout.catalogue = sf_catalogue_submission_times(&layout) + sizeof(int64_t) * layout.capacity +
+                       round_up(layout.slots, sizeof(uint64_t));
     layout.buffers = round_up(layout.catalogue + catalogue->catalogue_bytes, getpagesize());
     layout.bytes = layout.buffers + layout.slots * layout.slot_bytes;
     return layout;

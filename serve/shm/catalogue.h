@@ -3,7 +3,7 @@
 #define SF_SERVE_SHM_CATALOGUE_H
 
 #include "client/protocol.h"
-#include "testbed/run/run.h"
+#include "serve/tensors.h"
 
 typedef struct sf_catalogue {
     const sf_model *models;
@@ -14,10 +14,10 @@ typedef struct sf_catalogue {
     bool pins; // some model runs for real, so the GPU copies to and from the buffers
 } sf_catalogue;
 
-// A model that runs for real has its graph's buffers, and another those of its keys `input` and
-// `output`. A client's buffers are held to `client_bytes`. Free `catalogue` after a failure too.
-bool sf_catalogue_make(sf_catalogue *catalogue, const sf_setup *setup, const sf_runtime *runtime,
-                       int64_t client_bytes, sf_error *error);
+// `signatures` is by model. A client's buffers are held to `client_bytes`. Free `catalogue` after a
+// failure too.
+bool sf_catalogue_make(sf_catalogue *catalogue, const sf_setup *setup,
+                       const sf_signature *signatures, int64_t client_bytes, sf_error *error);
 
 // The backend's `execution` is known only once the dispatcher has prepared it.
 void sf_catalogue_set_execution(sf_catalogue *catalogue, const char *execution);

@@ -31,6 +31,7 @@ static bool map(sf_connection *connection, sf_error *error) {
            connection->catalogue->catalogue_bytes);
     sf_control *control = memory;
     control->submission_times = sf_catalogue_submission_times(&connection->layout);
+    control->features = SF_HAS_TENSORS | SF_HAS_CANCELLING;
     connection->rings = sf_rings_at(connection->memory, &connection->layout);
     return true;
 }
@@ -96,8 +97,21 @@ static const char *read_phases(const sf_connection *connection, sf_job_request r
     return has_steps ? NULL : "it asked for a job of no steps";
 }
 
-sf_connection_job *sf_connection_take(sf_connection *connection, sf_phase phases[SF_MOST_TERMS],
-                                      const char **fault) {
+static void cancel_if_marked(sf_connection *connection, uint32_t slot) {
+    sf_connection_job *job = &connection->jobs[slot];
+    if (job->open && *sf_slot_cancelled(connection->memory, &connection->layout, slot))
+        sf_served_job_cancel(&job->served);
+}
+
+void sf_connection_cancel_marked(sf_connection *connection) {
+    uint32_t count = connection->rings.control->cancellations;
+    if (count == connection->cancellations) return;
+    connection->cancellations = count;
+    for (uint32_t i = 0; i < connection->layout.slots; i++) cancel_if_marked(connection, i);
+}
+
+sf_connection_job *sf_connection_take(sf_connection *connection, sf_front_end *front_end,
+                                      sf_phase phases[SF_MOST_TERMS], const char **fault) {
     sf_job_request request = sf_rings_take_request(&connection->rings);
     if ((*fault = fault_of(connection, request)) ||
         (*fault = read_phases(connection, request, phases)))
@@ -109,12 +123,16 @@ sf_connection_job *sf_connection_take(sf_connection *connection, sf_phase phases
     sf_place_buffers(catalogue, request.model, slot_memory(connection, request.slot), buffers);
     sf_connection_job *job = &connection->jobs[request.slot];
     *job = (sf_connection_job){
+        .served.front_end = front_end,
         .served.payload = {.inputs = (const void *const *)buffers,
                            .outputs = buffers + catalogue->models[request.model].input_count},
         .connection = connection,
         .model = (int32_t)request.model,
         .open = true,
     };
+    for (uint32_t i = 0; i < catalogue->models[request.model].term_count; i++)
+        job->too_large |= phases[i].profile == SF_TOO_LARGE;
+    cancel_if_marked(connection, request.slot);
     return job;
 }
 
@@ -127,12 +145,17 @@ void sf_connection_alert(sf_connection_job *job) {
     notify(job, (sf_notice){.kind = SF_NOTICE_ENDING, .cpu = (uint16_t)sched_getcpu()});
 }
 
+static sf_notice_kind kind_of(const sf_connection_job *job, sf_outcome outcome) {
+    if (outcome == SF_OUTCOME_DONE) return SF_NOTICE_DONE;
+    if (outcome == SF_OUTCOME_REJECTED)
+        return job->too_large ? SF_NOTICE_TOO_LARGE : SF_NOTICE_REJECTED;
+    return job->served.state == SF_SERVED_WITHDRAWN ? SF_NOTICE_CANCELLED : SF_NOTICE_DROPPED;
+}
+
 void sf_connection_answer(sf_connection_job *job, const sf_job_row *row) {
     notify(job,
            (sf_notice){
-               .kind = row->outcome == SF_OUTCOME_DONE       ? SF_NOTICE_DONE
-                       : row->outcome == SF_OUTCOME_REJECTED ? SF_NOTICE_REJECTED
-                                                             : SF_NOTICE_DROPPED,
+               .kind = kind_of(job, row->outcome),
                .job = row->job,
                .latency_ns = row->finish_ns - row->arrival_ns,
                .first_step_ns = row->steps > 0 ? row->first_step_ns - row->arrival_ns : SF_ABSENT,
@@ -147,7 +170,7 @@ void sf_connection_disconnect(sf_connection *connection, const char *reason) {
     connection->disconnected = true;
     connection->waiting = 0;
     for (uint32_t i = 0; i < connection->layout.slots; i++)
-        connection->jobs[i].served.withdrawn = true;
+        if (connection->jobs[i].open) sf_served_job_withdraw(&connection->jobs[i].served);
 }
 
 void sf_connection_close(sf_connection *connection) {

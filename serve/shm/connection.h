@@ -17,6 +17,7 @@ typedef struct sf_connection_job {
     sf_connection *connection;
     int32_t model;
     bool open; // taken, and without an outcome
+    bool too_large;
 
     // For serve/shm/alerts.h, from the launch of its last slice.
     sf_heap_node alert;
@@ -38,7 +39,8 @@ struct sf_connection {
     sf_rings rings;
     uint32_t waiting; // requests seen and not yet taken
     uint32_t open_jobs;
-    bool disconnected; // it gets nothing more, and is released once it has no open job
+    uint32_t cancellations; // the client's count, as last seen
+    bool disconnected;      // it gets nothing more, and is released once it has no open job
 };
 
 // Makes and pins the client's memory.
@@ -55,15 +57,18 @@ static inline uint32_t sf_connection_count_requests(const sf_connection *connect
 
 // Takes the next request, if it makes sense, and fills a phase for each term of its model.
 // If not, gives NULL and says what is wrong with it.
-sf_connection_job *sf_connection_take(sf_connection *connection, sf_phase phases[SF_MOST_TERMS],
-                                      const char **fault);
+sf_connection_job *sf_connection_take(sf_connection *connection, sf_front_end *front_end,
+                                      sf_phase phases[SF_MOST_TERMS], const char **fault);
+
+// Cancels the open jobs that the client has marked since the last call.
+void sf_connection_cancel_marked(sf_connection *connection);
 
 void sf_connection_alert(sf_connection_job *job);
 
 // Tells the client the job's outcome, and gives it the slot back.
 void sf_connection_answer(sf_connection_job *job, const sf_job_row *row);
 
-// Tells the client that its open jobs are lost, and why, and marks them as withdrawn. Only the
+// Tells the client that its open jobs are lost, and why, and withdraws them. Only the
 // first reason counts.
 void sf_connection_disconnect(sf_connection *connection, const char *reason);
 

@@ -14,24 +14,19 @@ static bool begin(sf_front_end *front_end, sf_error *error) {
     return sf_listener_start(intake->listener, intake->catalogue, error);
 }
 
-static bool disconnect(sf_intake *intake, sf_connection *connection, const char *reason,
-                       sf_error *error) {
-    if (connection->disconnected) return true;
+static void disconnect(sf_intake *intake, sf_connection *connection, const char *reason) {
+    intake->may_release |= !connection->disconnected;
     sf_connection_disconnect(connection, reason);
-    intake->may_release = true;
-    return connection->open_jobs == 0 ||
-           sf_dispatcher_withdraw(intake->dispatcher, sf_served_job_is_withdrawn, error);
 }
 
-static bool cut_off(sf_intake *intake, sf_connection *connection, const char *fault,
-                    sf_error *error) {
+static void cut_off(sf_intake *intake, sf_connection *connection, const char *fault) {
     intake->faulty_clients++;
     intake->last_fault = fault;
     char reason[SF_REASON_BYTES];
     snprintf(reason, sizeof reason,
              "the server cut this client off: %s; look for a write past the end of a buffer",
              fault);
-    return disconnect(intake, connection, reason, error);
+    disconnect(intake, connection, reason);
 }
 
 static bool peers_have_changed(const sf_intake *intake) {
@@ -39,30 +34,29 @@ static bool peers_have_changed(const sf_intake *intake) {
 }
 
 // Takes in new clients, and gives the listener back those that are gone and have no open job.
-static bool review_peers(sf_intake *intake, sf_error *error) {
+static void review_peers(sf_intake *intake) {
     sf_listener *listener = intake->listener;
     intake->changes = listener->changes;
     intake->peer_count = 0;
     for (sf_peer *peer = listener->peers; peer < listener->peers + listener->peer_count; peer++) {
         if (peer->state != SF_PEER_ACTIVE) continue;
-        if (peer->hung_up &&
-            !disconnect(intake, peer->connection, "the client has disconnected", error))
-            return false;
+        if (peer->hung_up) disconnect(intake, peer->connection, "the client has disconnected");
         if (peer->connection->disconnected && peer->connection->open_jobs == 0)
             sf_listener_release(listener, peer);
         else
             intake->peers[intake->peer_count++] = peer;
     }
     intake->may_release = false;
-    return true;
 }
 
 static bool look(sf_front_end *front_end, sf_error *error) {
+    (void)error;
     sf_intake *intake = own(front_end);
     sf_alerts_send(&intake->alerts, sf_dispatcher_now_ns(intake->dispatcher));
-    if (peers_have_changed(intake) && !review_peers(intake, error)) return false;
+    if (peers_have_changed(intake)) review_peers(intake);
     for (int32_t i = 0; i < intake->peer_count; i++) {
         sf_connection *connection = intake->peers[i]->connection;
+        sf_connection_cancel_marked(connection);
         connection->waiting = sf_connection_count_requests(connection);
         intake->has_requests |= connection->waiting > 0;
     }
@@ -89,13 +83,16 @@ static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
 
 static bool take(sf_front_end *front_end, sf_served_job **served, sf_arrival *arrival,
                  sf_error *error) {
+    (void)error;
     sf_intake *intake = own(front_end);
     sf_connection *connection = intake->peers[intake->turn]->connection;
     const char *fault;
-    sf_connection_job *job = sf_connection_take(connection, intake->phases, &fault);
+    sf_connection_job *job = sf_connection_take(connection, front_end, intake->phases, &fault);
     *served = job ? &job->served : NULL;
-    if (!job) return cut_off(intake, connection, fault, error);
-    job->served.front_end = front_end;
+    if (!job) {
+        cut_off(intake, connection, fault);
+        return true;
+    }
     arrival->model = job->model;
     arrival->phase_count = intake->catalogue->models[job->model].steps.term_count;
     arrival->phases = intake->phases;

@@ -143,11 +143,11 @@ bool sf_runtime_load(sf_runtime *runtime, sf_setup *setup, sf_error *error) {
     return true;
 }
 
-const sf_gpu_replica *sf_runtime_replica(const sf_runtime *runtime, const sf_model *model,
+const sf_gpu_capture *sf_runtime_capture(const sf_runtime *runtime, const sf_model *model,
                                          int32_t profile) {
     for (size_t i = 0; i < runtime->real_count; i++)
         if (runtime->reals[i].source == source_of(model, profile))
-            return runtime->reals[i].capture.replicas;
+            return &runtime->reals[i].capture;
     return NULL;
 }
 

@@ -15,8 +15,8 @@ sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, 
 // card.
 bool sf_runtime_load(sf_runtime *runtime, sf_setup *setup, sf_error *error);
 
-// One replica of a profile of a model that the runtime has loaded; NULL unless it runs for real.
-const sf_gpu_replica *sf_runtime_replica(const sf_runtime *runtime, const sf_model *model,
+// A profile of a model that the runtime has loaded; NULL unless it runs for real.
+const sf_gpu_capture *sf_runtime_capture(const sf_runtime *runtime, const sf_model *model,
                                          int32_t profile);
 
 sf_backend *sf_runtime_backend(const sf_runtime *runtime);

@@ -42,6 +42,22 @@ def test_a_job_takes_no_less_than_its_time_on_the_wall_clock():
         assert time.monotonic() - started >= 0.06
 
 
+def test_a_future_can_be_cancelled_until_its_job_starts(tmp_path):
+    with simulated("streams", database=tmp_path / "run.db") as scheduler:
+        held = scheduler.add_profile("held", block_time="1us", max_batch=3, batch_delay="1min")
+        slow = scheduler.add_profile("slow", block_time="300ms", blocks=1)
+        quick = scheduler.add_profile("quick", block_time="1us", blocks=1)
+        started, waiting = slow.submit(), held.submit()
+        quick.submit().result(timeout=60)
+        assert not started.cancel()
+        assert waiting.cancel() and waiting.cancel() and waiting.cancelled()
+        assert not concurrent.futures.wait([started, waiting], timeout=30).not_done
+        pytest.raises(concurrent.futures.CancelledError, waiting.result)
+        assert started.result() is None
+    outcomes = rows(tmp_path / "run.db", "SELECT outcome FROM jobs ORDER BY job")
+    assert outcomes == [("done",), ("dropped",), ("done",)]
+
+
 def test_a_job_has_the_steps_that_it_is_given_else_the_typical_ones(tmp_path):
     keys = {"steps": "prefill(8), decode*3"}
     for name, us in {"prefill.8": 100, "prefill.64": 400, "decode": 10}.items():
@@ -55,6 +71,8 @@ def test_a_job_has_the_steps_that_it_is_given_else_the_typical_ones(tmp_path):
         for counts in {"decoder": 1}, {"prefill": 0, "decode": 0}, {"decode": 1 << 40}:
             with pytest.raises(ValueError, match="steps"):
                 chat.submit_steps(counts=counts)
+        with pytest.raises(ValueError, match="largest profile"):
+            chat.submit_steps(sizes={"prefill": 65})
     done = rows(tmp_path / "run.db", "SELECT steps, finish_ns - start_ns FROM jobs")
     assert done == [(4, 130_000), (4, 430_000), (8, 170_000)]
 

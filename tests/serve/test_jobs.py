@@ -11,7 +11,7 @@ from conftest import ROOT
 from support.serving import STEPPED, assert_serves, new_name, submit
 
 from sofrito import Error, JobDropped
-from sofrito.client import Client, JobRejected, QueueFull, ServerGone
+from sofrito.client import Client, JobRejected, JobTooLarge, QueueFull, ServerGone
 
 
 def test_a_client_sees_the_models_and_the_sizes_of_their_buffers(serve):
@@ -119,6 +119,22 @@ def test_a_job_chooses_its_steps(serve, sofrito):
     assert "step_us" in sofrito.json("load", "served.ini", "--server", server.name, *keys)
     server.stop()
     assert server.rows("SELECT steps FROM jobs ORDER BY job") == [(4,), (8,)] + [(3,)] * 20
+
+
+def test_a_job_that_is_larger_than_every_profile_is_refused(serve):
+    server = serve(workload=STEPPED)
+    with server.connect() as client:
+        job = client.acquire("chat")
+        job.choose("prefill", size=513)
+        job.submit()
+        pytest.raises(JobTooLarge, job.wait)
+        for size, count in (512, 1), (513, 0):
+            job.choose("prefill", size=size, count=count)
+            job.submit()
+            assert job.wait()
+    server.stop()
+    outcomes = server.rows("SELECT outcome, steps FROM jobs ORDER BY job")
+    assert outcomes == [("rejected", 0), ("done", 4), ("done", 3)]
 
 
 def test_calls_out_of_order_are_refused_and_harm_nothing(serve):

@@ -149,6 +149,34 @@ static void a_job_goes_to_the_thread_that_awaits_it_or_is_collected_but_never_bo
     require_ok(sf_scheduler_close(scheduler, &error), error);
 }
 
+static void a_job_ends_as_cancelled_exactly_if_cancelling_it_succeeded(void **state) {
+    (void)state;
+    enum { BURST = 8 };
+    sf_scheduler *scheduler = open_scheduler(BURST);
+    assert_false(sf_scheduler_cancel(scheduler, 0));
+    int cancellations = 0;
+    for (uint64_t first = 0; first < JOBS; first += BURST) {
+        bool cancelled[BURST];
+        for (uint64_t i = 0; i < BURST; i++) {
+            sf_submission job = {sizeof job, .tag = first + i};
+            assert_int_equal(sf_scheduler_submit(scheduler, &job), SF_ADMITTED);
+            if (i % 3 == 0) sched_yield();
+            cancelled[i] = i % 2 && sf_scheduler_cancel(scheduler, job.tag);
+            cancellations += cancelled[i];
+        }
+        for (int i = 0; i < BURST; i++) {
+            sf_completion done;
+            require(sf_scheduler_collect(scheduler, &done));
+            assert_int_equal(done.ending,
+                             cancelled[done.tag - first] ? SF_JOB_CANCELLED : SF_JOB_DONE);
+            assert_false(sf_scheduler_cancel(scheduler, done.tag));
+        }
+    }
+    assert_true(cancellations > 0);
+    sf_error error;
+    require_ok(sf_scheduler_close(scheduler, &error), error);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_queue_is_a_distinct_answer_until_a_job_is_collected),
@@ -156,6 +184,7 @@ int main(void) {
         cmocka_unit_test(a_struct_of_an_earlier_release_gets_zero_for_the_members_that_it_lacks),
         cmocka_unit_test(every_admitted_job_is_collected_once_however_the_scheduler_stops),
         cmocka_unit_test(a_job_goes_to_the_thread_that_awaits_it_or_is_collected_but_never_both),
+        cmocka_unit_test(a_job_ends_as_cancelled_exactly_if_cancelling_it_succeeded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
