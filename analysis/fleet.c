@@ -29,6 +29,11 @@ bool sf_gpu_holds(const sf_stored_run *run, int32_t gpu_index, int32_t model) {
            sf_gpu_set_has(&on, gpu_index);
 }
 
+bool sf_run_holds(const sf_stored_run *run, int32_t model) {
+    int32_t only = number_of(run, "gpu_index", SF_ABSENT);
+    return only == SF_ABSENT || sf_gpu_holds(run, only, model);
+}
+
 int32_t sf_gpu_place(sf_gpu_span span, int32_t gpu_index) {
     return (int32_t)sf_clamp((int64_t)gpu_index - span.first, 0, span.count - 1);
 }

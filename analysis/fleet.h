@@ -16,6 +16,9 @@ bool sf_is_of_fleet(const sf_stored_run *run);
 
 bool sf_gpu_holds(const sf_stored_run *run, int32_t gpu_index, int32_t model);
 
+// False for a model that is only on other GPUs than the one of --gpu-index.
+bool sf_run_holds(const sf_stored_run *run, int32_t model);
+
 // The GPU's place in the span. A job that a damaged file puts outside it counts in the nearest.
 int32_t sf_gpu_place(sf_gpu_span span, int32_t gpu_index);
 

@@ -1,5 +1,6 @@
 #include "analysis/groups.h"
 
+#include "analysis/fleet.h"
 #include "analysis/group_order.h"
 #include "base/array.h"
 #include "base/hash.h"
@@ -42,7 +43,7 @@ static bool can_join(const sf_group *group, uint64_t setup, int64_t seed) {
 static bool add_models(sf_groups *groups, const sf_stored_run *run) {
     for (size_t i = 0; i < (size_t)run->model_count; i++) {
         const char *name = run->models[i].name;
-        if (sf_settings_get(&groups->model_names, name)) continue;
+        if (!sf_run_holds(run, (int32_t)i) || sf_settings_get(&groups->model_names, name)) continue;
         if (!sf_settings_put(&groups->model_names, name, "", &(sf_error){0})) return false;
         if (!SF_RESERVE(groups->models, groups->model_capacity, groups->model_count + 1))
             return false;

@@ -44,7 +44,7 @@ void sf_memory_print(FILE *out, const sf_stored_run *run) {
             known_bytes > 0 && gpus.count > 1 ? " on the fullest GPU" : "");
     const char *separator = ", and unknown for ";
     for (int32_t i = 0; known_bytes > 0 && i < run->model_count; i++) {
-        if (!isnan(sf_memory_of(run, i).total_bytes)) continue;
+        if (!sf_run_holds(run, i) || !isnan(sf_memory_of(run, i).total_bytes)) continue;
         fprintf(out, "%s%s", separator, run->models[i].name);
         separator = ", ";
     }

@@ -125,7 +125,7 @@ static void begin_tokens(sf_summary *summary) {
     summary->all.tokens = none;
     for (int32_t i = 0; i < summary->run.model_count; i++) {
         summary->models[i].tokens = none;
-        if (sf_is_token_model(&summary->run, i))
+        if (sf_is_token_model(&summary->run, i) && sf_run_holds(&summary->run, i))
             summary->all.tokens.applies = summary->models[i].tokens.applies = true;
     }
 }

@@ -29,7 +29,8 @@ static void add_verdict(const sf_judged_runs *all, const sf_group *group, size_t
     sf_answer worst = SF_FAIL;
     while (counts[worst] == 0) worst--;
     if (counts[worst] == group->count)
-        sf_table_cell(table, "%s", sf_answer_name(worst));
+        sf_table_cell(table, "%s",
+                      sf_verdict_name(&verdicts_of(all, group->runs[0])->items[objective]));
     else
         sf_table_cell(table, "%s in %zu of %zu", sf_answer_name(worst), counts[worst],
                       group->count);

@@ -40,7 +40,7 @@ static void add_row(sf_table *table, const sf_objective *objective, const sf_ver
     const sf_measurement *measured = &verdict->measured;
     const sf_worst_window *worst = &verdict->worst;
     sf_table_cell(table, "%s", objective->text);
-    sf_table_cell(table, "%s", sf_answer_name(verdict->answer));
+    sf_table_cell(table, "%s", sf_verdict_name(verdict));
     sf_table_cell(table, "%" PRId64, measured->jobs);
     if (measured->jobs == 0) {
         for (int i = 0; i < 5; i++) sf_table_cell(table, "-");
@@ -147,7 +147,7 @@ static void put_verdict(sf_json *json, const sf_objective *objective, const sf_v
     const sf_measurement *measured = &verdict->measured;
     sf_json_object(json, NULL);
     sf_json_text(json, "objective", objective->text);
-    sf_json_text(json, "verdict", sf_answer_name(verdict->answer));
+    sf_json_text(json, "verdict", sf_verdict_name(verdict));
     sf_json_integer(json, "jobs", measured->jobs);
     sf_json_bool(json, "too_few_jobs", measured->jobs < verdict->least_jobs);
     sf_json_bool(json, "unsettled", measured->unsettled);

@@ -1,3 +1,4 @@
+#include "analysis/fleet.h"
 #include "analysis/ranking.h"
 #include "analysis/report/report.h"
 #include "base/array.h"
@@ -59,7 +60,8 @@ static bool print_pairs(FILE *out, const sf_comparison *comparison, bool by_mode
         const sf_group *group = &comparison->groups.items[i];
         const sf_stored_run *run = sf_group_run(group);
         for (int32_t model = 0; by_model && model < run->model_count; model++)
-            add_pair_row(&table, comparison, group, run->models[model].name, true, unit);
+            if (sf_run_holds(run, model))
+                add_pair_row(&table, comparison, group, run->models[model].name, true, unit);
         add_pair_row(&table, comparison, group, NULL, by_model, unit);
     }
     return sf_table_print(&table, out, error);

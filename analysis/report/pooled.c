@@ -1,5 +1,6 @@
 // The table of several runs, in which those that differ only in their seed share a row.
 #include "analysis/baseline.h"
+#include "analysis/fleet.h"
 #include "analysis/report/gpus.h"
 #include "analysis/report/report.h"
 #include "analysis/report/tokens.h"
@@ -162,7 +163,8 @@ void sf_report_groups(const sf_groups *groups, const sf_report_layout *layout, s
     for (size_t i = 0; i < groups->count; i++) {
         const sf_stored_run *run = sf_group_run(&groups->items[i]);
         for (int32_t model = 0; layout->by_model && model < run->model_count; model++)
-            add_group_row(table, &plan, &groups->items[i], run->models[model].name);
+            if (sf_run_holds(run, model))
+                add_group_row(table, &plan, &groups->items[i], run->models[model].name);
         add_group_row(table, &plan, &groups->items[i], NULL);
     }
 }

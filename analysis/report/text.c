@@ -1,4 +1,5 @@
 // The table of one run, with a row for each model.
+#include "analysis/fleet.h"
 #include "analysis/jobs.h"
 #include "analysis/memory.h"
 #include "analysis/report/report.h"
@@ -84,9 +85,13 @@ void sf_report_models(const sf_summary *summary, sf_table *table) {
                     .step = sf_time_unit_for(all->step_ns.mean)};
     sf_report_note_columns(&plan.shown, summary);
     add_model_columns(table, &plan);
-    for (int32_t i = 0; i < summary->run.model_count; i++)
+    int32_t rows = 0;
+    for (int32_t i = 0; i < summary->run.model_count; i++) {
+        if (!sf_run_holds(&summary->run, i)) continue;
         add_model_row(table, summary->run.models[i].name, &summary->models[i], &plan);
-    if (summary->run.model_count > 1) add_model_row(table, "all", all, &plan);
+        rows++;
+    }
+    if (rows != 1) add_model_row(table, "all", all, &plan);
 }
 
 bool sf_report_has_unbatched_steps(const sf_summary *summary) {

@@ -1,5 +1,6 @@
 #include "analysis/report/tokens.h"
 
+#include "analysis/fleet.h"
 #include "analysis/jobs.h"
 #include "base/array.h"
 #include "base/text.h"
@@ -63,7 +64,7 @@ sf_cost_fit sf_cost_fit_of(const sf_stored_run *run, int32_t model) {
 void sf_report_cost_fits(FILE *out, const sf_stored_run *run) {
     for (int32_t i = 0; i < run->model_count; i++) {
         sf_cost_fit fit = sf_cost_fit_of(run, i);
-        if (isnan(fit.samples)) continue;
+        if (isnan(fit.samples) || !sf_run_holds(run, i)) continue;
         fprintf(out,
                 "the step costs of %s fit their %.0f samples to %.1f%% on average, and %.1f%% at "
                 "worst\n",

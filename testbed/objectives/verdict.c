@@ -1,5 +1,8 @@
 #include "testbed/objectives/verdict.h"
 
+#include "analysis/fleet.h"
+#include "analysis/jobs.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,6 +10,10 @@ enum { MOST_WINDOWS = 20, LEAST_WINDOW_JOBS = 20 };
 
 const char *sf_answer_name(sf_answer answer) {
     return (const char *const[]){"pass", "inconclusive", "fail"}[answer];
+}
+
+const char *sf_verdict_name(const sf_verdict *verdict) {
+    return verdict->elsewhere ? "elsewhere" : sf_answer_name(verdict->answer);
 }
 
 // The least of 1, 2, 5, 10, 20 ... that cuts the span into few enough windows.
@@ -61,6 +68,13 @@ bool sf_verdict_reach(const sf_objective *objective, sf_database *database, cons
         .doubts = basis.doubts,
         .least_jobs = objective->fraction < 1 ? (int64_t)sf_objective_least_jobs(objective) : 1,
     };
+    int32_t model = objective->model ? sf_model_index(&run->run, objective->model) : -1;
+    verdict->elsewhere = model >= 0 && !sf_run_holds(&run->run, model);
+    if (verdict->elsewhere) {
+        verdict->answer = SF_PASS;
+        verdict->least_jobs = 0;
+        return true;
+    }
     sf_samples values = {0}, arrivals_ns = {0};
     bool ok = sf_allowance_find(objective, database, run, &basis, &verdict->allowance, error) &&
               sf_objective_read(objective, database, run, &values, &arrivals_ns, error);

@@ -21,6 +21,7 @@ typedef struct sf_worst_window {
 // A figure that jobs which were not done make unbounded is INFINITY.
 typedef struct sf_verdict {
     sf_answer answer;
+    bool elsewhere;          // its model is on other GPUs than the run's; it counts as a pass
     sf_measurement measured; // its interval is the range above
     double headroom;         // the part of the limit that is left; negative if it is exceeded
     sf_allowance allowance;  // for the simulator's error
@@ -28,6 +29,9 @@ typedef struct sf_verdict {
     int64_t least_jobs;      // that a percentile needs; with fewer it cannot pass
     sf_worst_window worst;   // {0} with no jobs
 } sf_verdict;
+
+// The name of its answer, or "elsewhere".
+const char *sf_verdict_name(const sf_verdict *verdict);
 
 // An overloaded run passes nothing, since a longer one would be worse.
 bool sf_verdict_reach(const sf_objective *objective, sf_database *database, const sf_summary *run,

@@ -100,6 +100,18 @@ def test_one_gpu_under_any_route_gives_the_rows_of_no_fleet(sofrito):
     assert len(set(column(sofrito, "SELECT pairing FROM runs"))) == 1
 
 
+def test_one_gpus_share_shows_and_judges_only_the_models_that_it_holds(sofrito):
+    keys = sets("duration=1s", "gpus=3", "*.on=1", "speech.on=0", "speech.rate=150")
+    judged = ("services", *keys, "--slo=speech.mean<1s", "--slo=chat.ttft.p95<1ms")
+    rows = [line.split() for line in sofrito("run", *judged, "--gpu-index=0").stdout.splitlines()]
+    firsts = {row[0]: row[1] for row in rows if row}
+    assert not {"chat", "embed", "vision", "all"} & set(firsts)
+    assert (firsts["speech"], firsts["chat.ttft.p95<1ms"]) == ("150", "elsewhere")
+    assert "ttft" not in sofrito("report", "--by-model").stdout
+    sofrito("run", *judged, "--gpu-index=1", status=3)
+    sofrito("report", "--all", "--html=page.html")
+
+
 @pytest.mark.parametrize("policy", ["least-work", "mlfq", "streams"])
 def test_each_gpu_run_alone_repeats_its_part_of_the_fleet(sofrito, policy):
     keys = sets("jobs=300", "gpus=3", "rate=25000", "resnet18.on=1", "resnet50.on=0,2")
