@@ -6,6 +6,7 @@
 #include "testbed/run/runtime.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool shows_contention(const sf_model *model) {
     return model->supplied && model->replicas > 1;
@@ -88,6 +89,13 @@ static char *measure(sf_device *device, sf_setup *setup, const sf_warnings *warn
     return text;
 }
 
+// The GPU backend offers the simulator as a way out of its errors, which here it is not.
+static void withdraw_simulator(sf_error *error) {
+    static const char offer[] = "use --backend sim, or ";
+    char *at = strstr(error->message, offer);
+    if (at) memmove(at, at + strlen(offer), strlen(at) - strlen(offer) + 1);
+}
+
 char *sf_calibrate(const char *workload, sf_capturer capturer, const sf_warnings *warnings,
                    sf_error *error) {
     sf_run_request request = {workload, "streams", SF_BACKEND_GPU, capturer};
@@ -103,6 +111,7 @@ char *sf_calibrate(const char *workload, sf_capturer capturer, const sf_warnings
         text = measure(&device, workload ? &setup : NULL, warnings, error);
         sf_device_free(&device);
     }
+    if (!text) withdraw_simulator(error);
     sf_setup_free(&setup);
     sf_inputs_free(&inputs);
     return text;

@@ -10,7 +10,7 @@ def hidden_gpu(monkeypatch):
 
 def test_without_a_gpu_it_says_so_and_leaves_no_file(sofrito):
     errors = sofrito("calibrate", "-o", "mine.ini", status=1).stderr
-    assert "CUDA" in errors
+    assert "CUDA" in errors and "--backend" not in errors
     assert not list(sofrito.folder.glob("mine.ini*"))
 
 
