@@ -29,6 +29,9 @@ static void print_baselines(FILE *out, const sf_plan_findings *f) {
         fputs("Plain streams, with the models sharing every GPU, passes on no number of them.\n",
               out);
     if (f->planner->problem->model_count == 1) return;
+    if (plan->raised_gpus && plan->raised_gpus != plan->streams_gpus)
+        fprintf(out, "With stream priorities for the more urgent models, it needs %d.\n",
+                plan->raised_gpus);
     if (plan->apart_gpus)
         fprintf(out, "Giving each model GPUs of its own needs %d.\n", plan->apart_gpus);
     else
@@ -198,6 +201,7 @@ void sf_plan_members(sf_json *json, const sf_plan_findings *f) {
     sf_json_text(json, "limited_by", plan->by_overload ? "overload" : limit_of(f));
     sf_json_real(json, "headroom", plan->most_traffic - 1);
     put_count(json, "streams_gpus", plan->streams_gpus);
+    put_count(json, "priorities_gpus", plan->raised_gpus);
     put_count(json, "dedicated_gpus", plan->apart_gpus);
     sf_json_object(json, "models");
     for (int32_t i = 0; f->workload && i < f->workload->model_count; i++)

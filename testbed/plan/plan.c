@@ -76,9 +76,7 @@ static bool take_gpus_away(const sf_planner *planner, const double *demands, sf_
         int32_t gpus = best->candidate.gpus;
         gpus -= (int32_t)sf_max((gpus - too_few) / (too_few ? 2 : 8), 1);
         sf_tried fewer;
-        bool is_tuned = strcmp(best->candidate.policy, "streams") != 0;
-        if (!sf_descend(planner, gpus, is_tuned ? &best->candidate : NULL, demands, &fewer))
-            return false;
+        if (!sf_descend(planner, gpus, &best->candidate, demands, &fewer)) return false;
         if (fewer.accepted)
             *best = fewer;
         else
@@ -131,11 +129,15 @@ bool sf_plan_find(const sf_planner *planner, sf_fleet_plan *plan) {
         plan->outcome = SF_PLAN_IN_DOUBT;
         return true;
     }
-    sf_tried together = apart;
-    if (!sf_baseline_together(planner, &together)) return false;
+    sf_tried together = apart, raised = apart;
+    sf_candidate_prioritise(problem, &raised.candidate);
+    if (!sf_baseline_together(planner, &together) || !sf_baseline_together(planner, &raised))
+        return false;
     plan->apart_gpus = apart.accepted ? apart.candidate.gpus : 0;
     plan->streams_gpus = together.accepted ? together.candidate.gpus : 0;
+    plan->raised_gpus = raised.accepted ? raised.candidate.gpus : 0;
     consider(problem, &together, best);
+    consider(problem, &raised, best);
     consider(problem, &apart, best);
 
     double demands[SF_MOST_PLANNED_MODELS];

@@ -23,7 +23,9 @@ typedef struct sf_fleet_plan {
     bool bears_more;  // than that, which is as far as was tried
     bool by_overload; // more traffic overloads it before any objective gives way
 
-    int32_t streams_gpus, apart_gpus; // see baselines.h; 0 if no number will do
+    // Those of baselines.h: together, the same with stream priorities, and apart. They are 0 if no
+    // number will do.
+    int32_t streams_gpus, raised_gpus, apart_gpus;
 } sf_fleet_plan;
 
 bool sf_plan_find(const sf_planner *planner, sf_fleet_plan *plan);

@@ -65,11 +65,15 @@ static bool try_batching(sf_plan_problem *problem, sf_plan_model *own, sf_error 
     return ok;
 }
 
+// A limit on the time between steps is short, but does not make a model urgent: one whose steps
+// follow without a pause would starve all below it.
 static int64_t tightest_limit_ns(const sf_objectives *objectives, const sf_model *model) {
     int64_t least_ns = SF_NEVER;
     for (size_t i = 0; i < objectives->count; i++) {
         const sf_objective *each = &objectives->items[i];
-        if (each->model && strcmp(each->model, model->name) == 0)
+        bool from_arrival =
+            each->series == SF_SERIES_LATENCY || each->series == SF_SERIES_FIRST_STEP;
+        if (from_arrival && each->model && strcmp(each->model, model->name) == 0)
             least_ns = sf_min(least_ns, each->limit_ns);
     }
     return least_ns;

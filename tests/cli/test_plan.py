@@ -64,7 +64,7 @@ def test_the_written_plan_passes_from_another_folder_with_any_seed_of_its_check(
     (sofrito.folder / "plans").mkdir()
     plan = sofrito.json("plan", pair, *IDEAL, *TIGHT, "-o", "plans/p.ini")
     assert (plan["gpus"], plan["dedicated_gpus"]) == (1, 2)
-    assert plan["streams_gpus"] > 1
+    assert plan["streams_gpus"] > plan["priorities_gpus"] == 1
     assert (sofrito.folder / "plans" / "p.ini").read_text() == plan["workload_text"]
     checked = query(sofrito, "SELECT seed, pairing FROM runs JOIN experiments e ON run = id"
                              " WHERE e.experiment = '1' ORDER BY seed")  # fmt: skip
@@ -77,6 +77,29 @@ def test_the_written_plan_passes_from_another_folder_with_any_seed_of_its_check(
     sofrito("report", "--experiment", "1", "--html", "page.html")
     page = (sofrito.folder / "page.html").read_text()
     assert page.index("1 GPU meets the objectives") < page.index("[model short]")
+
+
+def test_a_limit_on_each_token_does_not_put_a_language_model_first(sofrito):
+    """Its steps fill the GPU without a pause, so nothing below it would run."""
+    workload = """
+        [workload]
+        duration = 4s
+        [model chat]
+        rate = 25
+        step_costs = llama3_8b
+        prompt_tokens = 16
+        output_tokens = 10
+        kv_tokens = 10000
+        [model tag]
+        rate = 25
+        kernels = 400
+        blocks = 1056
+        block_time = 5us
+        max_batch = 1
+    """
+    objectives = ("--slo=chat.tpot.mean<12ms", "--slo=tag.mean<25ms")
+    plan = sofrito.json("plan", write(sofrito, "w.ini", workload), "--seeds=1", *objectives)
+    assert plan["priorities_gpus"] == 1
 
 
 def test_what_the_user_fixed_stays_fixed(sofrito, pair):
