@@ -114,11 +114,14 @@ def test_a_job_chooses_its_steps(serve, sofrito):
         job.choose("decode", count=7)
         job.submit()
         assert job.wait()
-        assert 2 * typical.first_step_ns < job.first_step_ns < job.latency_ns
+        assert 0 < job.first_step_ns < job.latency_ns
     keys = ["--set", "chat.steps=prefill(100), decode*2"]
     assert "step_us" in sofrito.json("load", "served.ini", "--server", server.name, *keys)
     server.stop()
     assert server.rows("SELECT steps FROM jobs ORDER BY job") == [(4,), (8,)] + [(3,)] * 20
+    # A time from the arrival would include however long the server took to wake.
+    small, large = server.rows("SELECT first_step_ns - start_ns FROM jobs ORDER BY job LIMIT 2")
+    assert 2 * small[0] < large[0]
 
 
 def test_a_job_that_is_larger_than_every_profile_is_refused(serve):
