@@ -1,1 +1,1 @@
-sofrito_layer(serve USES sf_testbed sf_client)
+sofrito_layer(serve USES sf_testbed sf_client dep::microhttpd)

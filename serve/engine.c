@@ -11,7 +11,9 @@ bool sf_engine_load(sf_engine *engine, const sf_run_request *request, const sf_w
         !sf_setup_load(&engine->request, &engine->inputs, &engine->setup, warnings, error))
         return false;
     engine->runtime = sf_runtime_open(&engine->setup, warnings, error);
-    return engine->runtime && sf_runtime_load(engine->runtime, &engine->setup, error);
+    const sf_workload *workload = &engine->setup.workload;
+    return engine->runtime && sf_runtime_load(engine->runtime, &engine->setup, error) &&
+           sf_metrics_init(&engine->metrics, workload->models, workload->model_count, error);
 }
 
 bool sf_engine_open(sf_engine *engine, sf_destination destination, const sf_warnings *warnings,
@@ -38,6 +40,7 @@ bool sf_engine_close(sf_engine *engine, bool ok, sf_error *error) {
 
 void sf_engine_free(sf_engine *engine) {
     if (engine->runtime) sf_runtime_close(engine->runtime);
+    sf_metrics_free(&engine->metrics);
     sf_setup_free(&engine->setup);
     sf_inputs_free(&engine->inputs);
     free(engine->experiment);

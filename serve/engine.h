@@ -6,6 +6,7 @@
 #define SF_SERVE_ENGINE_H
 
 #include "serve/front_end.h"
+#include "serve/metrics.h"
 #include "testbed/run/run.h"
 
 // Start from {0}. It must not move.
@@ -15,6 +16,7 @@ typedef struct sf_engine {
     sf_setup setup;
     sf_runtime *runtime;
     char *experiment;
+    sf_metrics metrics;
     sf_run run; // it has no log if there is no database
 } sf_engine;
 

@@ -23,6 +23,7 @@ typedef struct sf_served_job {
     sf_front_end *front_end;
     sf_gpu_payload payload;
     _Atomic sf_served_state state;
+    int32_t model; // the engine sets it
 } sf_served_job;
 
 typedef struct sf_front_end_ops {

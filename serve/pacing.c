@@ -18,6 +18,7 @@ typedef struct pacing {
     sf_engine_config config;
     sf_dispatcher *dispatcher;
     sf_backend *backend;
+    sf_metrics *metrics;
     pacing_state state;
     int64_t origin_ns; // sf_clock_ns at the run's time 0
 
@@ -115,13 +116,22 @@ static bool look(pacing *self, sf_error *error) {
     return true;
 }
 
-static void started(void *cookie) {
+static void end_waiting(sf_served_job *job) {
     sf_served_state waiting = SF_SERVED_WAITING;
-    atomic_compare_exchange_strong(&((sf_served_job *)cookie)->state, &waiting, SF_SERVED_STARTED);
+    atomic_compare_exchange_strong(&job->state, &waiting, SF_SERVED_STARTED);
 }
 
-static void report(sf_served_job *job, const sf_job_row *row) {
-    started(job);
+static void started(void *context, void *cookie) {
+    const pacing *self = context;
+    sf_served_job *job = cookie;
+    end_waiting(job);
+    sf_metrics_count_start(self->metrics, job->model);
+}
+
+// It is counted first, so that a client that has its outcome finds it in the metrics.
+static void report(const pacing *self, sf_served_job *job, const sf_job_row *row) {
+    end_waiting(job);
+    sf_metrics_count_end(self->metrics, job->model, row);
     job->front_end->ops->finished(job, row);
 }
 
@@ -141,6 +151,8 @@ static bool drop_withdrawn(const pacing *self, sf_error *error) {
 
 static bool admit(pacing *self, sf_served_job *job, const sf_arrival *arrival, sf_error *error) {
     sf_dispatcher *dispatcher = self->dispatcher;
+    job->model = arrival->model;
+    sf_metrics_count_arrival(self->metrics, job->model, self->origin_ns + arrival->arrival_ns);
     if (is_withdrawn(job)) job->front_end->has_withdrawals = true; // before it was taken
     if (self->state != DRAINING && sf_dispatcher_open_jobs(dispatcher) < self->config.queue_size) {
         if (sf_dispatcher_submit(dispatcher, arrival, &job->payload, job, error)) return true;
@@ -150,7 +162,7 @@ static bool admit(pacing *self, sf_served_job *job, const sf_arrival *arrival, s
             return false;
         }
     }
-    report(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_REJECTED});
+    report(self, job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_REJECTED});
     return sf_dispatcher_reject(dispatcher, arrival, error);
 }
 
@@ -226,7 +238,7 @@ static void finished(void *context, const sf_job_row *row, void *cookie) {
     pacing *self = context;
     let_wall_reach(self, row->finish_ns);
     self->active_ns = row->finish_ns;
-    report(cookie, row);
+    report(self, cookie, row);
 }
 
 static void end(void *context, const sf_error *failure) {
@@ -234,13 +246,13 @@ static void end(void *context, const sf_error *failure) {
     for (int32_t i = 0; i < self->config.front_end_count; i++)
         self->config.front_ends[i]->ops->end(self->config.front_ends[i], failure);
     sf_served_job *job = self->unsubmitted;
-    if (job) report(job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_FAILED});
+    if (job) report(self, job, &(sf_job_row){SF_ABSENT, .outcome = SF_OUTCOME_FAILED});
 }
 
 bool sf_engine_run(sf_engine *engine, const sf_engine_config *config, const sf_warnings *warnings,
                    sf_error *error) {
     sf_run *run = &engine->run;
-    pacing self = {*config, run->dispatcher, sf_runtime_backend(engine->runtime)};
+    pacing self = {*config, run->dispatcher, sf_runtime_backend(engine->runtime), &engine->metrics};
     sf_job_source source = {
         {finished, &self, ending, started}, submit_due, next_ns, begin, end, config->abandon};
     sf_event_sink sink = run->log ? sf_run_log_sink(run->log) : (sf_event_sink){sf_discard_event};

@@ -59,7 +59,8 @@ batch_row *sf_batch_join(sf_dispatcher *dispatcher, batch_record *batch, job_rec
         TAILQ_REMOVE(&model->waiting, job, link);
         TAILQ_INSERT_TAIL(&model->started, job, link);
         model->view.waiting_jobs--;
-        if (dispatcher->hook.started) dispatcher->hook.started(job->cookie);
+        if (dispatcher->hook.started)
+            dispatcher->hook.started(dispatcher->hook.context, job->cookie);
     }
     if (!batch->leader) {
         batch->leader = job;

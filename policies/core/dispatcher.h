@@ -35,7 +35,7 @@ typedef struct sf_finish_hook {
     // Optional: a job's last slice is launched, and its slices in flight are estimated to end then.
     void (*ending)(void *context, int64_t due_ns, void *cookie);
     // Optional: a job has joined its first batch.
-    void (*started)(void *cookie);
+    void (*started)(void *context, void *cookie);
 } sf_finish_hook;
 
 // Lets another thread or process tell a policy that does not return: `pulse` changes with each

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 // A connection that says nothing for this long is refused.
@@ -20,20 +19,6 @@
 
 enum { WAKE_UP, LISTENER, FIRST_PEER };
 enum { HANDSHAKE_POLL_MS = 500, RETRY_US = 10000 };
-enum { OWN_FILES = 256 }; // room for the log's and the CUDA driver's
-
-// Without a file for its socket, a client could be neither accepted nor told why not.
-static bool allow_files(int32_t most_clients, sf_error *error) {
-    struct rlimit files;
-    rlim_t needed = (rlim_t)most_clients + OWN_FILES;
-    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed) return true;
-    files.rlim_cur = needed;
-    return setrlimit(RLIMIT_NOFILE, &files) == 0 ||
-           sf_bad_input(error,
-                        "%d clients need %ju open files, and `ulimit -Hn` allows %ju; lower "
-                        "--clients, or raise that limit",
-                        most_clients, (uintmax_t)needed, (uintmax_t)files.rlim_max);
-}
 
 static bool take_name(sf_listener *listener, const char *name, sf_error *error) {
     sf_address address;
@@ -62,8 +47,7 @@ bool sf_listener_open(sf_listener *listener, const char *name, const char *group
         listener->wakes_dispatcher < 0)
         return sf_fail(error, "cannot make room for clients: %s", strerror(errno));
     listener->peer_count = most_clients;
-    return allow_files(most_clients, error) && sf_access_init(&listener->access, group, error) &&
-           take_name(listener, name, error);
+    return sf_access_init(&listener->access, group, error) && take_name(listener, name, error);
 }
 
 static void refuse(int socket, const sf_error *error) {

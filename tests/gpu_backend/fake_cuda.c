@@ -101,12 +101,20 @@ static void list_edges(CUgraphNode *from, CUgraphNode *to, size_t *count) {
     }
 }
 
+static void copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    memmove(pointer(to), pointer(from), bytes);
+}
+
 // Captured kernels have no arguments.
-static void run_kernel(CUfunction function, void **arguments) {
+static void run_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments) {
     fake_cuda.graph_nodes = 1;
     if (function == (CUfunction)&beacon) {
         **(uint64_t **)arguments[0] = 1;
-    } else if (function != (CUfunction)&copy_rows && arguments && !is_hung()) {
+    } else if (function == (CUfunction)&copy_rows) {
+        const sf_row_copy *rows = ((const sf_row_copies *)arguments[0])->items;
+        for (unsigned i = 0; i < config->gridDimY; i++)
+            copy(rows[i].to, rows[i].from, rows[i].bytes);
+    } else if (arguments && !is_hung()) {
         sf_own_signal signal = ((const sf_stand_in_args *)arguments[0])->signal;
         if (signal.flag) *(uint32_t *)pointer(signal.flag) = signal.mark;
     }
@@ -160,15 +168,15 @@ FAKE(cuFuncGetModule, (CUmodule *module, CUfunction f), *module = (CUmodule)&thi
 FAKE(cuKernelGetFunction, (CUfunction *f, CUkernel kernel), *f = (CUfunction)&thing)
 FAKE(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *n, CUfunction f, int t, size_t s), *n = 1)
 FAKE(cuLaunchKernelEx, (const CUlaunchConfig *c, CUfunction f, void **arguments, void **extra),
-     run_kernel(f, arguments))
+     run_kernel(c, f, arguments))
 
 FAKE(cuMemAlloc, (CUdeviceptr *address, size_t bytes), *address = (uintptr_t)make(bytes))
 FAKE(cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags), *memory = make(bytes))
 FAKE(cuMemHostRegister, (void *memory, size_t bytes, unsigned flags))
 FAKE(cuMemHostUnregister, (void *memory))
 FAKE(cuMemGetInfo, (size_t *free_bytes, size_t *total), *free_bytes = *total = 1024)
-FAKE(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t n), memcpy(pointer(to), pointer(from), n))
-FAKE(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t n, CUstream stream))
+FAKE(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t n), copy(to, from, n))
+FAKE(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t n, CUstream stream), copy(to, from, n))
 FAKE(cuMemsetD8, (CUdeviceptr to, unsigned char value, size_t n), memset(pointer(to), value, n))
 FAKE(cuPointerGetAttribute, (void *value, CUpointer_attribute a, CUdeviceptr address))
 FAKE(cuPointerGetAttributes, (unsigned n, CUpointer_attribute *a, void **values, CUdeviceptr at),

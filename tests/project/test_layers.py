@@ -40,7 +40,7 @@ INNER_USES = {
     "testbed/objectives": ["testbed/run", "testbed/sweep"],
     "testbed/plan": ["testbed/run", "testbed/sweep", "testbed/objectives"],
     "testbed/sweep": ["testbed/run"],
-    "serve": ["serve/shm"],
+    "serve": ["serve/http", "serve/shm"],
 }
 
 

@@ -1,0 +1,83 @@
+#include "serve/http/http.h"
+
+#include "serve/http/port.h"
+#include "serve/http/transport.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct sf_http {
+    int listener; // until the transport has it
+    char *url;
+    sf_service service;
+    sf_transport transport;
+};
+
+sf_http *sf_http_open(const sf_http_config *config, const sf_warnings *warnings, sf_error *error) {
+    sf_http *http = calloc(1, sizeof *http);
+    if (!http) {
+        sf_no_memory(error);
+        return NULL;
+    }
+    http->transport = (sf_transport){&http->service, *config};
+    http->listener = sf_port_open(config->address, &http->url, warnings, error);
+    if (http->listener >= 0) return http;
+    sf_error_prefix(error, "--http");
+    free(http);
+    return NULL;
+}
+
+const char *sf_http_url(const sf_http *http) {
+    return http->url;
+}
+
+static bool check_room(const sf_http_model *model, int64_t buffer_bytes, sf_error *error) {
+    int64_t bytes = sf_http_model_room(model, 1);
+    return bytes <= buffer_bytes ||
+           sf_bad_input(
+               error, "model \"%.200s\": one job's buffers take %s; raise --client-memory from %s",
+               model->source->name, sf_rough_bytes((double)bytes).text,
+               sf_rough_bytes((double)buffer_bytes).text);
+}
+
+static bool set_up(sf_service *service, const sf_http_models *models, sf_error *error) {
+    const sf_workload *workload = &models->engine->setup.workload;
+    service->execution = sf_runtime_backend(models->engine->runtime)->execution;
+    service->dispatcher = models->engine->run.dispatcher;
+    service->metrics = &models->engine->metrics;
+    service->models = calloc((size_t)workload->model_count, sizeof *service->models);
+    if (!service->models) return sf_no_memory(error);
+    service->model_count = workload->model_count;
+    bool pin = false;
+    for (int32_t i = 0; i < workload->model_count; i++) {
+        sf_http_model *model = &service->models[i];
+        if (!sf_http_model_make(model, &workload->models[i], &models->signatures[i], error) ||
+            !check_room(model, models->buffer_bytes, error))
+            return false;
+        pin |= model->source->supplied && sf_http_model_room(model, 1) > 0;
+    }
+    return sf_pool_open(&service->pool, models->buffer_bytes, pin, error) &&
+           sf_http_intake_init(&service->intake, error);
+}
+
+sf_front_end *sf_http_start(sf_http *http, const sf_http_models *models, sf_error *error) {
+    return set_up(&http->service, models, error) &&
+                   sf_transport_start(&http->transport, http->listener, error)
+               ? &http->service.intake.front_end
+               : NULL;
+}
+
+void sf_http_close(sf_http *http) {
+    if (!http) return;
+    if (http->transport.daemon)
+        sf_transport_stop(&http->transport);
+    else
+        close(http->listener);
+    sf_service *service = &http->service;
+    sf_http_intake_free(&service->intake);
+    sf_pool_close(&service->pool);
+    for (int32_t i = 0; i < service->model_count; i++) free(service->models[i].inputs);
+    free(service->models);
+    free(http->url);
+    free(http);
+}

@@ -1,0 +1,135 @@
+// From a path to its endpoint.
+#include "serve/http/service.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <microhttpd.h>
+#include <string.h>
+
+typedef struct route {
+    const char *method, *path;
+    sf_endpoint *endpoint;
+} route;
+
+static void refuse_tokens(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+    (void)service, (void)call;
+    sf_answer_error(answer, MHD_HTTP_NOT_IMPLEMENTED,
+                    "generating text with token models is left out of this server; send tensors to "
+                    "/v2/models/NAME/infer");
+}
+
+static const route server_routes[] = {
+    {"GET", "/v2", sf_answer_server_metadata},
+    {"GET", "/v2/", sf_answer_server_metadata},
+    {"GET", "/v2/health/live", sf_answer_live},
+    {"GET", "/v2/health/ready", sf_answer_ready},
+    {"GET", "/v2/models/stats", sf_answer_statistics},
+    {"POST", "/v2/repository/index", sf_answer_model_index},
+    {"GET", "/metrics", sf_answer_metrics},
+    {0},
+};
+
+// After /v2/models/NAME or /v2/models/NAME/versions/VERSION.
+static const route model_routes[] = {
+    {"POST", "/infer", sf_answer_inference},    {"GET", "/ready", sf_answer_ready},
+    {"GET", "/config", sf_answer_model_config}, {"GET", "/stats", sf_answer_statistics},
+    {"POST", "/generate", refuse_tokens},       {"POST", "/generate_stream", refuse_tokens},
+    {"GET", "", sf_answer_model_metadata},      {0},
+};
+
+static const struct {
+    const char *start, *what;
+} left_out[] = {
+    {"/v1/", "the OpenAI API"},
+    {"/chat/completions", "the OpenAI API"},
+    {"/inference.GRPCInferenceService/", "gRPC"},
+    {"/v2/repository/models/", "loading and unloading models"},
+    {"/v2/systemsharedmemory/", "Triton's shared memory"},
+    {"/v2/cudasharedmemory/", "Triton's shared memory"},
+    {"/v2/trace/", "Triton's tracing"},
+    {"/v2/logging", "Triton's logging"},
+};
+
+// What follows `start` in `text`, or NULL if it starts otherwise.
+static const char *after(const char *text, const char *start) {
+    size_t length = strlen(start);
+    return strncmp(text, start, length) == 0 ? text + length : NULL;
+}
+
+static const route *find_route(const route *routes, const char *path) {
+    for (; routes->path; routes++)
+        if (strcmp(routes->path, path) == 0) return routes;
+    return NULL;
+}
+
+// A name may hold slashes, so the path is matched against the names and not split. The longest
+// name that fits wins.
+static const route *find_model_route(const sf_service *service, const char *path, int32_t *model) {
+    const route *found = NULL;
+    const char *furthest = path;
+    for (int32_t i = 0; i < service->model_count; i++) {
+        const char *rest = after(path, service->models[i].source->name);
+        if (!rest || rest < furthest) continue;
+        const char *versioned = after(rest, "/versions/" SF_HTTP_MODEL_VERSION);
+        const route *fitting = find_route(model_routes, versioned ? versioned : rest);
+        if (!fitting) continue;
+        found = fitting;
+        furthest = rest;
+        *model = i;
+    }
+    return found;
+}
+
+static void refuse_model_path(const sf_service *service, const char *path, sf_answer *answer) {
+    char name[200];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
+    sf_suggestion suggestion = {.typed = name};
+    for (int32_t i = 0; i < service->model_count; i++) {
+        const char *known = service->models[i].source->name, *rest = after(path, known);
+        if (rest && *rest == '/') {
+            sf_answer_error(answer, MHD_HTTP_NOT_FOUND,
+                            "model \"%.200s\" has no %.200s; it has /infer, /ready, /config and "
+                            "/stats, and its only version is " SF_HTTP_MODEL_VERSION,
+                            known, rest);
+            return;
+        }
+        sf_suggest(&suggestion, known);
+    }
+    sf_answer_error(answer, MHD_HTTP_NOT_FOUND, "there is no model \"%s\"%s", name,
+                    *suggestion.text ? suggestion.text : "; POST /v2/repository/index lists them");
+}
+
+static void refuse_path(const char *path, sf_answer *answer) {
+    for (size_t i = 0; i < SF_COUNT(left_out); i++) {
+        if (!after(path, left_out[i].start)) continue;
+        sf_answer_error(answer, MHD_HTTP_NOT_IMPLEMENTED,
+                        "%s is left out of this server, which speaks the Open Inference Protocol "
+                        "over HTTP; send tensors to /v2/models/NAME/infer",
+                        left_out[i].what);
+        return;
+    }
+    sf_answer_error(answer, MHD_HTTP_NOT_FOUND,
+                    "there is nothing at %.200s; this server has /v2, /v2/health/ready, "
+                    "/v2/models/NAME and /metrics",
+                    path);
+}
+
+void sf_route_call(sf_service *service, sf_http_call call, sf_answer *answer) {
+    call.model = SF_EVERY_MODEL;
+    const char *model_path = after(call.path, "/v2/models/");
+    const char *method = strcmp(call.method, "HEAD") == 0 ? "GET" : call.method;
+    const route *found = find_route(server_routes, call.path);
+    if (!found && model_path) found = find_model_route(service, model_path, &call.model);
+    if (found && strcmp(method, found->method) == 0) {
+        found->endpoint(service, &call, answer);
+    } else if (found) {
+        answer->allow = found->method;
+        sf_answer_error(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s takes %s, not %.20s",
+                        call.path, found->method, call.method);
+    } else if (model_path) {
+        refuse_model_path(service, model_path, answer);
+    } else {
+        refuse_path(call.path, answer);
+    }
+}

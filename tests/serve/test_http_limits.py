@@ -1,0 +1,199 @@
+"""An HTTP server's limits, clients that stall or leave, and its start and end."""
+
+import json
+import random
+import signal
+import socket
+import struct
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from support.http_serving import (
+    NO_INPUTS,
+    WORKLOAD,
+    pair,
+    plain,
+    raw_request,
+    read_response,
+    start,
+)
+from support.serving import NEVER, eventually
+
+
+def assert_refused(answer, status, reason):
+    assert answer[0] == status and reason in answer[1]["error"], answer
+
+
+def test_it_needs_no_name_and_listens_on_loopback_alone(sofrito):
+    command = [sofrito.path, "serve", "light", "--http", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=sofrito.folder, text=True, **pipes) as server:
+        said = server.stderr.readline()
+        server.terminate()
+        server.communicate()
+    assert said.startswith("Serving http://127.0.0.1:") and server.returncode == 0
+
+
+def test_any_other_address_is_warned_of(sofrito):
+    # The workload is missing, so the server ends before it takes a connection.
+    said = sofrito("serve", "missing.ini", "--http", "0.0.0.0:0", status=2).stderr
+    assert "has no authentication" in said
+    assert "authentication" not in sofrito("serve", "missing.ini", "--http", "0", status=2).stderr
+
+
+def test_bad_options_are_explained(sofrito, serve):
+    (sofrito.folder / "mix.ini").write_text(WORKLOAD)
+    for arguments, status, reason in [
+        ([], 2, "--name"),
+        (["--http", "localhost"], 2, "has no port"),
+        (["--http", "65536"], 2, "has no port"),
+        (["--http", start(serve).port], 1, "Address already in use; choose another port"),
+        (["--http", 0, "--group", "root"], 2, "--group"),
+        (["--http", 0, "--client-memory", 100], 2, "raise --client-memory"),
+        (["--http", 0, "--http-idle", "10ms"], 2, "from 1s"),
+    ]:
+        assert reason in sofrito("serve", "mix.ini", *arguments, status=status).stderr
+
+
+def test_a_body_past_the_limit_is_refused_however_it_is_sent(serve):
+    http = start(serve, "--http-body=1kB")
+    fitting = json.dumps(plain()).ljust(1000).encode()
+    assert http.infer("plain", fitting)[0] == http.infer("plain", iter([fitting]))[0] == 200
+    for body in (fitting + b" ", iter([fitting, b" "]), bytes(8_000_000)):
+        assert_refused(http.infer("plain", body), 413, "--http-body of 1")
+    with http.connect() as connection:  # before any of it has come
+        connection.sendall(b"POST /v2/models/plain/infer HTTP/1.1\r\nContent-Length: 1001\r\n\r\n")
+        assert read_response(connection)[0] == 413
+
+
+def test_unfinished_bodies_take_a_bounded_room_and_leave_some_for_small_ones(serve):
+    http = start(serve, "--http-body=10kB")
+    large = json.dumps(plain()).ljust(5000)
+    unfinished = b"POST /v2 HTTP/1.1\r\nContent-Length: 10000\r\n\r\n" + bytes(9999)
+    with ExitStack() as stalled:
+
+        def is_full():
+            stalled.enter_context(http.connect()).sendall(unfinished)
+            return http.infer("plain", large)[0] == 503
+
+        eventually(is_full)
+        assert 16 <= http.metric("http_connections") < 64
+        assert http.infer("plain", plain())[0] == 200
+    eventually(lambda: http.infer("plain", large)[0] == 200)
+
+
+def test_a_connection_past_the_limit_is_told_so(serve):
+    http = start(serve, "--http-connections=2")
+    with http.begin("plain", plain()) as first, http.begin("plain", plain()) as second:
+        assert read_response(first)[0] == read_response(second)[0] == 200
+        assert_refused(http.infer("plain", plain()), 503, "--http-connections")
+    eventually(lambda: http.infer("plain", plain())[0] == 200)
+
+
+def test_an_idle_connection_is_closed_but_not_one_whose_job_is_long(serve):
+    http = start(serve, "--http-idle=1s", "--set=slow.block_time=250ms")
+    with http.connect() as stalled, http.connect() as silent:
+        stalled.sendall(raw_request("plain", plain())[:-5])
+        assert http.infer("slow", NO_INPUTS)[0] == 200
+        assert stalled.recv(1) == silent.recv(1) == b""
+
+
+def test_a_full_queue_is_503_and_withdraws_the_rest_of_the_request(serve, sofrito):
+    (sofrito.folder / "never.c").write_text(NEVER)
+    http = start(serve, "--queue=3", "--policy=./never.c")
+    with http.begin("plain", plain()):
+        eventually(lambda: http.metric("jobs_waiting", model="plain") == 1)
+        assert_refused(http.infer("pair", pair(3)), 503, "queue is full")
+        assert http.metric("jobs_total", model="pair", outcome="rejected") == 1
+        assert http.metric("jobs_total", model="pair", outcome="dropped") == 2
+
+
+def test_requests_share_the_memory_of_one_client(serve, sofrito):
+    (sofrito.folder / "never.c").write_text(NEVER)
+    workload = "[model big]\nprofile = resnet18\nmax_batch = 4\ninput = x: 1\noutput = 100000\n"
+    http = start(serve, "--client-memory=1MB", "--policy=./never.c", workload=workload)
+
+    def rows(count):
+        return plain(datatype="FP32", shape=[count], data=[0] * count)
+
+    assert_refused(http.infer("big", rows(3)), 413, "send fewer rows")
+    with http.begin("big", rows(2)):
+        eventually(lambda: http.open_jobs() == 2)
+        assert_refused(http.infer("big", rows(1)), 503, "--client-memory")
+    eventually(lambda: http.metric("http_buffer_bytes") == 0)
+
+
+def test_hanging_up_or_a_timeout_withdraws_only_that_clients_job(serve):
+    http = start(serve)
+    with http.begin("endless"):
+        eventually(lambda: http.metric("jobs_running") == 1)
+        with http.begin("endless"):
+            eventually(lambda: http.metric("jobs_waiting") == 1)
+        eventually(lambda: http.metric("jobs_total", outcome="dropped") == 1)
+        impatient = NO_INPUTS | {"parameters": {"timeout": 1000}}
+        assert_refused(http.infer("endless", impatient), 503, "timeout expired")
+        assert (http.metric("jobs_running"), http.metric("jobs_waiting")) == (1, 0)
+    assert http.server.stop()["dropped"] == 3
+    assert http.server.rows("SELECT start_ns IS NULL FROM jobs ORDER BY job") == [(0,), (1,), (1,)]
+
+
+def test_a_timeout_spares_a_job_that_has_started(serve):
+    http = start(serve, "--set=slow.block_time=150ms", "--set=slow.grain=kernel")
+    assert http.infer("slow", NO_INPUTS | {"parameters": {"timeout": 1_000_000}})[0] == 200
+
+
+def test_clients_that_stall_hold_up_no_other(serve):
+    http = start(serve, "--set=slow.output=4000000", "--set=slow.block_time=1us")
+    with http.connect() as sender, http.begin("slow") as reader:
+        sender.sendall(raw_request("plain", plain())[:-5])
+        assert reader.recv(12) == b"HTTP/1.1 200"  # of 16 MB, which it leaves unread
+        assert http.infer("plain", plain())[0] == 200
+        assert http.metric("http_buffer_bytes") == 0
+
+
+def test_sigterm_finishes_the_jobs_in_flight_and_sends_their_answers(serve):
+    http = start(serve, "--set=slow.replicas=1", "--set=slow.block_time=50ms")
+    with ExitStack() as stack:
+        stack.enter_context(http.connect()).sendall(b"POST /v2/mod")
+        waiting = [stack.enter_context(http.begin("slow")) for _ in range(4)]
+        eventually(lambda: http.open_jobs() + http.metric("jobs_total") >= 4)
+        http.server.process.send_signal(signal.SIGTERM)
+        eventually(lambda: http.call("GET", "/v2/health/ready").status == 503)
+        assert_refused(http.infer("plain", plain()), 503, "the server is stopping")
+        assert [read_response(connection)[0] for connection in waiting] == [200] * 4
+        assert http.server.end()["done"] == 4
+    with pytest.raises(ConnectionRefusedError):
+        http.connect()
+
+
+def test_a_thousand_connections_cut_at_random_leave_nothing_behind(serve):
+    http = start(serve)
+    requests = [raw_request("pair", pair(4)), raw_request("plain", plain()) * 2]
+    requests += [raw_request("endless", NO_INPUTS), raw_request("plain", plain(data=[1]))]
+
+    def cut(seed):
+        draw = random.Random(seed)
+        request = draw.choice(requests)
+        with http.connect() as connection:
+            connection.sendall(request[: draw.choice([draw.randrange(len(request)), None])])
+            time.sleep(draw.choice([0, draw.uniform(0, 0.004)]))
+            if draw.random() < 0.5:  # with a reset
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    def holdings():
+        """Its files and threads, with one connection open."""
+        with http.begin("pair", pair(4)) as connection:
+            assert read_response(connection)[0] == 200
+            return http.server.files(), len(list((http.server.proc / "task").iterdir()))
+
+    before = holdings()
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(cut, range(1000)))
+    eventually(lambda: http.metric("http_connections") == 1 and http.open_jobs() == 0)
+    assert http.metric("http_buffer_bytes") == 0
+    eventually(lambda: holdings() == before)
+    run = http.server.stop()  # a sanitizer's report of a leak would fail it
+    assert run["dropped"] > 0 and run["failed"] == 0
