@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plans the `services` example: chat, an embedder, speech and a vision model.
+"""Makes the guide's plan, of chat, an embedder, speech and a vision model.
 
 Target: under two minutes on two cores. It is judged by CPU time, which a busy machine changes less.
 """
@@ -9,11 +9,11 @@ import sys
 from timing import measure
 
 OBJECTIVES = (
-    "chat.ttft.p95<300ms",
-    "chat.tpot.p95<25ms",
+    "chat.ttft.p95<500ms",
+    "chat.tpot.p95<30ms",
     "embed.p95<50ms",
-    "speech.p95<20ms",
-    "vision.p99<10ms",
+    "speech.p95<100ms",
+    "vision.p99<15ms",
 )
 CORES, MOST_S = 2, 120
 

@@ -14,6 +14,20 @@ PLACES = [
     r"share/(bash-completion/completions/sofrito|man/man1/sofrito\.1)",
 ]
 
+
+def prose_of(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(target))
+    return anchor in (re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)
+
+
 prefix = Path(sys.argv[1])
 faults = []
 for path in sorted(prefix.rglob("*")):
@@ -25,7 +39,6 @@ for path in sorted(prefix.rglob("*")):
     elif not any(re.fullmatch(place, name) for place in PLACES):
         faults.append(f"{name} is a stray")
     elif path.suffix == ".md":
-        prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", path.read_text())
-        links = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", prose)
-        faults += [f"{name} links to {to}" for to in links if not (path.parent / to).exists()]
+        links = re.findall(r"\]\(([^):]+)\)", re.sub(r"`[^`\n]*`", "", prose_of(path)))
+        faults += [f"{name} links to {to}" for to in links if not leads_somewhere(path, to)]
 sys.exit("\n".join(faults) or None)
