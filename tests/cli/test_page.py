@@ -60,6 +60,16 @@ def test_a_search_opens_with_its_capacity(sofrito):
     assert f"{found['low']} to {found['high']}" in text
 
 
+def test_the_details_of_many_settings_are_of_the_hardest_that_meets_the_objective(sofrito):
+    sofrito(*SWEEP, "--vary=rate=100..1000:100")
+    means = {
+        run["rate"]: run["latency_us"]["mean"]
+        for run in sofrito.json("report", "--where=policy=srpt")
+    }
+    text = page(sofrito, f"--slo=mean<{means[400] + 1:.0f}us", status=3)
+    assert re.findall(r"run \d+, srpt rate=(\d+): job", text) == ["400"]
+
+
 def test_a_page_of_runs_with_no_job_done_says_so(sofrito):
     sofrito(*SWEEP)
     sql(sofrito.folder / "sofrito.db", "UPDATE job_rows SET outcome = 1")

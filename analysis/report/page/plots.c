@@ -84,16 +84,29 @@ static bool put_curves(const writer *to) {
     return ok;
 }
 
-static bool is_harder(const sf_group *group, const sf_group *other) {
-    bool overloaded = sf_group_is_overloaded(group);
-    if (overloaded != sf_group_is_overloaded(other)) return !overloaded;
-    bool slower =
-        sf_group_estimate(group, NULL, SF_MEAN).mean > sf_group_estimate(other, NULL, SF_MEAN).mean;
-    return slower != overloaded;
+// Whether it is not overloaded, and its seeds meet every objective on average.
+static bool copes(const sf_page_report *report, const sf_group *group) {
+    for (size_t i = 0; i < report->objective_count; i++) {
+        const sf_page_objective *objective = &report->objectives[i];
+        double sum_ns = 0;
+        for (size_t k = 0; k < group->count; k++)
+            sum_ns += objective->values_ns[group->runs[k] - report->summaries->items];
+        if (sum_ns > objective->limit_ns * (double)group->count) return false;
+    }
+    return !sf_group_is_overloaded(group);
 }
 
-// All the groups if they are few; else each policy's slowest that is not overloaded.
-static size_t choose_few(const sf_groups *groups, sf_group few[FEW]) {
+static bool is_nearer_the_limit(const sf_page_report *report, const sf_group *group,
+                                const sf_group *other) {
+    bool is_within = copes(report, group);
+    if (is_within != copes(report, other)) return is_within;
+    bool slower =
+        sf_group_estimate(group, NULL, SF_MEAN).mean > sf_group_estimate(other, NULL, SF_MEAN).mean;
+    return slower == is_within;
+}
+
+// All the groups if they are few; else each policy's slowest that copes.
+static size_t choose_few(const sf_page_report *report, const sf_groups *groups, sf_group few[FEW]) {
     size_t count = 0;
     for (size_t i = 0; i < groups->count; i++) {
         const sf_group *group = &groups->items[i];
@@ -103,7 +116,7 @@ static size_t choose_few(const sf_groups *groups, sf_group few[FEW]) {
         if (is_new && count == FEW) break;
         if (is_new)
             few[count++] = *group;
-        else if (is_harder(group, &few[count - 1]))
+        else if (is_nearer_the_limit(report, group, &few[count - 1]))
             few[count - 1] = *group;
     }
     return count;
@@ -113,7 +126,7 @@ static bool put_details(const writer *to) {
     sf_group few[FEW];
     sf_groups chosen = *to->groups;
     chosen.items = few;
-    chosen.count = choose_few(to->groups, few);
+    chosen.count = choose_few(to->report, to->groups, few);
     bool ok = put_views(to, "tail", &sf_plot_tail, &chosen, (sf_plot_options){0}) &&
               put_plot(to, "queue", &sf_plot_queue, &chosen, (sf_plot_options){0});
     for (size_t i = 0; ok && i < chosen.count; i++) {
