@@ -123,7 +123,7 @@ bool sf_plan_file_write(FILE *out, const sf_setup *setup, const sf_settings *cho
     if (!policy.value) return sf_no_memory(error);
     fputs("[workload]\n", out);
     put_section(out, workload, &sections->workload, chosen, path);
-    put_entry(out, &sections->workload, &policy, NULL, path);
+    put_entry(out, &sections->workload, &policy, "it runs unless --policy names another", path);
     free(policy.value);
     for (size_t i = 0; i < sections->partitions.count; i++) {
         fprintf(out, "\n[partition %s]\n", sections->partitions.items[i].name);
