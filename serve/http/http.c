@@ -42,7 +42,7 @@ static bool check_room(const sf_http_model *model, int64_t buffer_bytes, sf_erro
 
 static bool set_up(sf_service *service, const sf_http_models *models, sf_error *error) {
     const sf_workload *workload = &models->engine->setup.workload;
-    service->execution = sf_runtime_backend(models->engine->runtime)->execution;
+    service->is_live = sf_runtime_backend(models->engine->runtime)->live;
     service->dispatcher = models->engine->run.dispatcher;
     service->metrics = &models->engine->metrics;
     service->models = calloc((size_t)workload->model_count, sizeof *service->models);

@@ -43,9 +43,9 @@ void sf_answer_server_metadata(sf_service *service, const sf_http_call *call, sf
 }
 
 static void begin_model(sf_json *json, const sf_service *service, const sf_model *model) {
-    char platform[32];
-    snprintf(platform, sizeof platform, "sofrito_%s",
-             model->supplied ? "real" : service->execution);
+    const char *platform = model->supplied    ? "sofrito_real"
+                           : service->is_live ? "sofrito_stand_in"
+                                              : "sofrito_sim";
     sf_json_object(json, NULL);
     sf_json_text(json, "name", model->name);
     sf_json_text(json, "platform", platform);

@@ -90,7 +90,7 @@ typedef struct parser {
     field within[SF_HTTP_DEEPEST_NESTING + 1]; // by depth
     field keyed;                               // what the last key named
     open_tensor tensor;
-    bool has_inputs, binary_outputs;
+    bool binary_outputs;
     bool *says_encoding;                                           // by wanted output
     int64_t binary_end;                                            // of the binary inputs so far
     int64_t step_sizes[SF_MOST_TERMS], step_counts[SF_MOST_TERMS]; // SF_ABSENT for the typical
@@ -194,7 +194,6 @@ static bool read_value(parser *self, field which, const sf_json_token *token, sf
     case BINARY_OUTPUTS: self->binary_outputs = sf_json_token_is(token, "true"); break;
     case TIMEOUT: return read_timeout(self, token, error);
     case STEP_CHOICE: return read_count(which, token, self->step_choice, error);
-    case INPUTS: self->has_inputs = true; break;
     case INPUT:
     case OUTPUT: *tensor = (open_tensor){SF_ABSENT, .binary_size = SF_ABSENT}; break;
     case INPUT_NAME:
@@ -332,7 +331,6 @@ static bool read_json(parser *self, sf_error *error) {
                             ", and the body has only %" PRId64 " bytes",
                             body->json_length, body->length);
     if (!sf_json_walk(body->bytes, self->binary_end, visit_request, self, error)) return false;
-    if (!self->has_inputs) return sf_bad_input(error, "the request has no \"inputs\"");
     return self->binary_end == body->length ||
            sf_bad_input(error, "the body's last %" PRId64 " bytes belong to no input",
                         body->length - self->binary_end);

@@ -16,7 +16,7 @@ enum { SF_HTTP_STATUS_LIMIT = 600, SF_EVERY_MODEL = -1 };
 typedef struct sf_service {
     sf_http_model *models;
     int32_t model_count;
-    const char *execution;           // sim, stand-in, real or mixed
+    bool is_live;
     const sf_dispatcher *dispatcher; // only for what any thread may ask
     const sf_metrics *metrics;
     sf_pool pool;

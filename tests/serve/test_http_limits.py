@@ -90,7 +90,12 @@ def test_a_connection_past_the_limit_is_told_so(serve):
     with http.begin("plain", plain()) as first, http.begin("plain", plain()) as second:
         assert read_response(first)[0] == read_response(second)[0] == 200
         assert_refused(http.infer("plain", plain()), 503, "--http-connections")
-    eventually(lambda: http.infer("plain", plain())[0] == 200)
+        with ExitStack() as stack:
+            for _ in range(70):
+                stack.enter_context(http.connect()).sendall(b"GET")
+            with pytest.raises(ConnectionError):
+                http.infer("plain", plain())
+    eventually(lambda: http.server.files() < 32 and http.infer("plain", plain())[0] == 200)
 
 
 def test_an_idle_connection_is_closed_but_not_one_whose_job_is_long(serve):
@@ -155,16 +160,17 @@ def test_clients_that_stall_hold_up_no_other(serve):
 
 
 def test_sigterm_finishes_the_jobs_in_flight_and_sends_their_answers(serve):
-    http = start(serve, "--set=slow.replicas=1", "--set=slow.block_time=50ms")
+    http = start(serve, "--set=slow.replicas=1")
     with ExitStack() as stack:
         stack.enter_context(http.connect()).sendall(b"POST /v2/mod")
         waiting = [stack.enter_context(http.begin("slow")) for _ in range(4)]
-        eventually(lambda: http.open_jobs() + http.metric("jobs_total") >= 4)
-        http.server.process.send_signal(signal.SIGTERM)
-        eventually(lambda: http.call("GET", "/v2/health/ready").status == 503)
-        assert_refused(http.infer("plain", plain()), 503, "the server is stopping")
-        assert [read_response(connection)[0] for connection in waiting] == [200] * 4
+        with http.begin("endless"):  # keeps the server from ending
+            eventually(lambda: http.metric("jobs_total") + http.open_jobs() == 5)
+            http.server.process.send_signal(signal.SIGTERM)
+            eventually(lambda: http.call("GET", "/v2/health/ready").status == 503)
+            assert_refused(http.infer("plain", plain()), 503, "the server is stopping")
         assert http.server.end()["done"] == 4
+        assert [read_response(connection)[0] for connection in waiting] == [200] * 4
     with pytest.raises(ConnectionRefusedError):
         http.connect()
 

@@ -1,6 +1,7 @@
 """The Open Inference Protocol on the simulator, through Triton's own client and as plain HTTP."""
 
 import json
+import socket
 import time
 from urllib.parse import quote
 
@@ -97,8 +98,7 @@ BAD_REQUESTS = [
     ("plain", b'{"inputs": []} x', None, "JSON is not valid at byte 16"),
     ("plain", b"[]", None, "the request must be an object"),
     ("plain", b'{"a":' + b"[" * 64, None, "nested more than 64 deep"),
-    ("plain", {}, None, 'no "inputs"'),
-    ("plain", NO_INPUTS, None, 'input "x" is missing'),
+    ("plain", {}, None, 'input "x" is missing'),
     ("plain", {"inputs": plain()["inputs"] * 2}, None, "given twice"),
     ("plain", plain(name="z"), None, 'no input "z"; it has "x"'),
     ("plain", plain(name=None), None, "an input has no name"),
@@ -160,13 +160,17 @@ def test_what_is_left_out_says_so(serve):
         assert answer[0] == status and reason in answer[1]["error"], answer
     assert http.infer("plain", plain(), {"Content-Encoding": "gzip"})[0] == 415
 
-    with http.connect() as connection:
-        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
-        frames = b"".join(iter(lambda: connection.recv(4096), b""))
-    settings, goaway = frames[:9], frames[9:]
-    assert settings == b"\0\0\0\4\0\0\0\0\0"
-    assert (int.from_bytes(goaway[:3], "big"), goaway[3]) == (len(goaway) - 9, 7)
-    assert goaway[17:].startswith(b"gRPC and HTTP/2 are left out")
+
+def test_a_grpc_call_ends_as_unimplemented(serve):
+    with start(serve).connect() as connection, connection.makefile("rb") as frames:
+        settings = b"\0\0\0\4\0\0\0\0\0"
+        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + settings)
+        assert frames.read(9) == settings
+        connection.sendall(b"\0\0\3\1\5\0\0\0\1" + b"\x83\x86\x84")  # a POST on stream 1
+        connection.shutdown(socket.SHUT_WR)
+        header, block = frames.read(9), frames.read()
+    assert header == len(block).to_bytes(3, "big") + b"\1\5\0\0\0\1"
+    assert b"grpc-status\x0212" in block and b"gRPC and HTTP/2 are left out" in block
 
 
 def test_a_request_chooses_its_steps(serve):

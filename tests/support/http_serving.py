@@ -130,7 +130,7 @@ class Http:
         )
 
     def open_jobs(self):
-        return self.metric("jobs_waiting") + self.metric("jobs_running")
+        return self.metric("jobs_running") + self.metric("jobs_waiting")
 
 
 def start(serve, *arguments, workload=WORKLOAD, **options):
