@@ -2,7 +2,8 @@
 //
 // Targets: a client adds under 5 µs at the median to the same job in-process, and at most a third
 // of a Unix socket's round trip; one that waits for 5 ms jobs uses under 10% of a core; and a
-// hundred clients killed at random leave nothing in the server.
+// hundred clients killed at random leave nothing in the server. For a small tensor, HTTP
+// adds at most 150 µs at the median to that client, in either encoding.
 //
 // The in-process job is the cheapest that there can be: its caller is the dispatcher's own thread,
 // and it is not logged.
@@ -11,6 +12,7 @@
 #include "testbed/run/run.h"
 #include "testbed/run/runtime.h"
 
+#include <arpa/inet.h>
 #include <glob.h>
 #include <signal.h>
 #include <sofrito/client.h>
@@ -24,11 +26,13 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TINY, LONG };
+enum { TINY, LONG, SMALL };
 enum { SAMPLES = 20000, LONG_JOBS = 200, KILLS = 100 };
 
-static const char workload[] = "[model tiny]\nblock_time = 10us\n"
-                               "[model long]\nkernels = 10\nblock_time = 500us\ninput = 250000\n";
+static const char workload[] =
+    "[model tiny]\nblock_time = 10us\n"
+    "[model long]\nkernels = 10\nblock_time = 500us\ninput = 250000\n"
+    "[model small]\nblock_time = 10us\ninput = x: 1x16\noutput = y: 1x10\n";
 
 static char folder[] = "/tmp/sofrito-bench-XXXXXX", workload_path[64], database[64], name[32];
 static sf_run_request request = {workload_path, "srpt", .scope = {SF_LOG_SLICES, 0, SF_NEVER},
@@ -36,6 +40,7 @@ static sf_run_request request = {workload_path, "srpt", .scope = {SF_LOG_SLICES,
 static double samples[SAMPLES];
 static sf_error error = {.message = "a system call failed"};
 static atomic_bool stop;
+static _Atomic long *http_port; // shared with the server
 
 static void check(bool ok) {
     if (ok) return;
@@ -86,11 +91,15 @@ static double time_own_jobs(void) {
     return median_us(SAMPLES);
 }
 
+static void *shared_with_children(size_t bytes) {
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    check(memory != MAP_FAILED);
+    return memory;
+}
+
 // In a child, since a process that has used CUDA cannot fork a server.
 static double in_process_us(void) {
-    double *result =
-        mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    check(result != MAP_FAILED);
+    double *result = shared_with_children(sizeof *result);
     pid_t child = fork_child();
     if (child == 0) {
         *result = time_own_jobs();
@@ -122,6 +131,7 @@ static void ask_to_stop(int number) {
 }
 
 static pid_t start_server(void) {
+    http_port = shared_with_children(sizeof *http_port);
     pid_t child = fork_child();
     if (child != 0) return child;
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
@@ -129,8 +139,11 @@ static pid_t start_server(void) {
     config.request = &request;
     config.name = name;
     config.database = database;
+    config.http.address = "0";
     sf_server *server = sf_server_open(&config, NULL, &error);
-    check(server && sf_server_serve(server, &stop, &error));
+    check(server);
+    *http_port = strtol(strrchr(sf_server_url(server), ':') + 1, NULL, 10);
+    check(sf_server_serve(server, &stop, &error));
     _exit(0);
 }
 
@@ -152,6 +165,54 @@ static void time_client_jobs(sf_client *client, int32_t model, int count, bool l
         samples[i] = (double)(sf_clock_ns() - start_ns - (less_server ? job->latency_ns : 0));
     }
     sf_client_release(client, job);
+}
+
+static size_t write_request(char *request_text, bool binary) {
+    const float inputs[16] = {0};
+    const char *json =
+        binary
+            ? "{\"inputs\":[{\"name\":\"x\",\"datatype\":\"FP32\",\"shape\":[1,16],\"parameters\":"
+              "{\"binary_data_size\":64}}],\"parameters\":{\"binary_data_output\":true}}"
+            : "{\"inputs\":[{\"name\":\"x\",\"datatype\":\"FP32\",\"shape\":[1,16],\"data\":[0."
+              "4967,"
+              "-0.1383,0.6477,1.523,-0.2342,-0.2341,1.579,0.7674,-0.4695,0.5426,-0.4634,-0.4657,"
+              "0.242,-1.913,-1.725,-0.5623]}]}";
+    size_t tail = binary ? sizeof inputs : 0;
+    int length = sprintf(request_text,
+                         "POST /v2/models/small/infer HTTP/1.1\r\nHost: bench\r\nContent-Length: "
+                         "%zu\r\nInference-Header-Content-Length: %zu\r\n\r\n%s",
+                         strlen(json) + tail, strlen(json), json);
+    memcpy(request_text + length, inputs, tail);
+    return (size_t)length + tail;
+}
+
+static void read_response(int connection) {
+    char text[1024];
+    for (size_t length = 0, wanted = SIZE_MAX; length < wanted;) {
+        ssize_t got = read(connection, text + length, sizeof text - 1 - length);
+        check(got > 0);
+        text[length += (size_t)got] = '\0';
+        const char *body = strstr(text, "\r\n\r\n"), *size = strstr(text, "\nContent-Length:");
+        if (body && size) wanted = (size_t)(body + 4 - text) + strtoul(strchr(size, ' '), NULL, 10);
+    }
+    check(strstr(text, "HTTP/1.1 200") == text);
+}
+
+// On one connection, as a client that sleeps in `read`.
+static double http_us(bool binary) {
+    char text[1024];
+    size_t length = write_request(text, binary);
+    struct sockaddr_in server = {AF_INET, htons((uint16_t)*http_port), {htonl(INADDR_LOOPBACK)}};
+    int connection = socket(AF_INET, SOCK_STREAM, 0);
+    check(connection >= 0 && connect(connection, (struct sockaddr *)&server, sizeof server) == 0);
+    for (int i = 0; i < SAMPLES; i++) {
+        int64_t start_ns = sf_clock_ns();
+        check(write(connection, text, length) == (ssize_t)length);
+        read_response(connection);
+        samples[i] = (double)(sf_clock_ns() - start_ns);
+    }
+    close(connection);
+    return median_us(SAMPLES);
 }
 
 static double share_of_core(sf_client *client) {
@@ -224,6 +285,10 @@ int main(int argc, char **argv) {
     time_client_jobs(client, TINY, SAMPLES, false);
     double client_us = median_us(SAMPLES), added_us = client_us - own_us;
     double share = share_of_core(client), after_sleep_us = median_us(LONG_JOBS);
+    time_client_jobs(client, SMALL, SAMPLES, false);
+    double small_us = median_us(SAMPLES);
+    double binary_us = http_us(true) - small_us, json_us = http_us(false) - small_us;
+    usleep(100000); // for the server to close those connections
     long leaked = leak_after_kills(server);
     sf_client_close(client);
     kill(server, SIGTERM);
@@ -238,6 +303,9 @@ int main(int argc, char **argv) {
                 3 * added_us <= socket_us);
     met &= show("waiting for 5 ms jobs, % of a core", 100 * share, "under 10", share < 0.1);
     show("  beyond the server's own latency, us", after_sleep_us, "", true);
+    met &=
+        show("added to the client by HTTP, binary, us", binary_us, "at most 150", binary_us <= 150);
+    met &= show("  in JSON, us", json_us, "at most 150", json_us <= 150);
     met &= show("files and mappings left by 100 killed clients", (double)leaked, "0", leaked == 0);
     return !met;
 }
