@@ -65,7 +65,7 @@ set(CPACK_PACKAGE_CONTACT "The Sofrito developers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "GPU scheduling testbed")
 set(CPACK_PACKAGE_DESCRIPTION
   "Runs one scheduling policy on a simulated GPU or on a real one, logs every\n\
-event to SQLite, and serves other processes' jobs through shared memory.")
+event to SQLite, and serves other processes' jobs through shared memory or HTTP.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
