@@ -13,7 +13,7 @@ typedef struct sf_gap_bin {
 } sf_gap_bin;
 
 bool sf_is_token_model(const sf_stored_run *run, int32_t model) {
-    return sf_model_option(run, model, "step_costs");
+    return sf_model_option(run, model, "prompt_tokens");
 }
 
 double sf_prefix_hit_rate(const sf_token_stats *stats) {

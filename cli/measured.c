@@ -166,10 +166,11 @@ int sf_cli_fit_costs(int argc, char **argv) {
     sf_measured_run run;
     sf_correction correction = {0};
     sf_error error;
-    bool ok = sf_measured_run_load(asked.log, &asked.run, &run, &sf_cli_warnings, &error) &&
-              sf_correct_costs(&run, asked.first_jobs, &correction, &error) &&
-              (!asked.output || sf_step_samples_write(&correction.samples, asked.output, &error)) &&
-              (asked.json ? print_json : print_table)(&correction, &error);
+    bool ok =
+        sf_measured_run_load(asked.log, &asked.run, &run, &sf_cli_warnings, &error) &&
+        sf_correct_costs(&run, asked.first_jobs, &correction, &error) &&
+        (!asked.output || sf_step_samples_write(&correction.samples, NULL, asked.output, &error)) &&
+        (asked.json ? print_json : print_table)(&correction, &error);
     fflush(stdout);
     if (ok && asked.output)
         fprintf(stderr, "To use them, give the model `step_costs = %s`.\n", asked.output);

@@ -204,3 +204,19 @@ bool sf_recorded_batch_sizes(const char *path, const char *model, int32_t **size
     sf_database_close(database);
     return ok;
 }
+
+bool sf_recorded_profile_names(const char *path, const char *model, sf_settings *names,
+                               sf_error *error) {
+    sf_database *database = sf_database_open(path, SF_DATABASE_READ, error);
+    if (!database) return false;
+    sf_query query =
+        sf_query_open(database,
+                      "SELECT p.name" PROFILES " AND m.name = ?1 AND id = (SELECT max(id)" PROFILES
+                      " AND m.name = ?1) ORDER BY profile",
+                      SF_VALUES(SF_TEXT(model)), error);
+    while (sf_query_next(&query))
+        query.ok = sf_settings_put(names, sf_query_text(&query, 0), "", error);
+    bool ok = sf_query_close(&query);
+    sf_database_close(database);
+    return ok;
+}

@@ -2,6 +2,7 @@
 #ifndef SF_DATABASE_RECORDED_H
 #define SF_DATABASE_RECORDED_H
 
+#include "base/settings.h"
 #include "traces/readers/run_database.h"
 
 // Reads a model's profile from the latest finished run that has it, preferring the runs that
@@ -15,5 +16,9 @@ sf_recorded_reader sf_recorded_profile_read;
 // unknown. The caller frees them, after a failure too.
 bool sf_recorded_batch_sizes(const char *path, const char *model, int32_t **sizes, int32_t *count,
                              sf_error *error);
+
+// Adds the names of the model's profiles in the latest finished run that has it, as keys.
+bool sf_recorded_profile_names(const char *path, const char *model, sf_settings *names,
+                               sf_error *error);
 
 #endif

@@ -32,6 +32,7 @@ typedef struct sf_gpu_capture {
     int64_t weights_bytes, replica_bytes; // what replicas share, and what each takes; 0 if unknown
     // One job's part of each of a replica's buffers, if known. A name may be NULL.
     const sf_tensor *inputs, *outputs;
+    const struct sf_token_engine *engine; // of a token model
 } sf_gpu_capture;
 
 // What a job is submitted with; without one, nothing is copied. Inputs are copied to the job's row

@@ -7,7 +7,8 @@
 typedef void python_capture(const char *name, const char *torch, const char *input,
                             const char *const *profiles, const int32_t *batch_sizes,
                             int32_t profile_count, int32_t profile, int64_t replicas,
-                            sf_gpu_capture *capture, sf_error *error);
+                            const sf_engine_request *tokens, sf_gpu_capture *capture,
+                            sf_error *error);
 
 #pragma GCC visibility push(default)
 // With a NULL `capture`, stand-ins run in place of `torch =` models.
@@ -29,7 +30,8 @@ static bool call_python(void *context, const sf_model *model, int32_t profile,
     *capture = (sf_gpu_capture){0};
     sf_fail(error, "model \"%.200s\": its capture was interrupted", model->name);
     callback(model->name, model->torch, model->input, model->profile_names, model->batch_sizes,
-             model->profile_count, profile, model->replicas, capture, error);
+             model->profile_count, profile, model->replicas,
+             model->tokens ? &model->tokens->request : NULL, capture, error);
     return capture->replica_count > 0;
 }
 

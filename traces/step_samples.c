@@ -96,9 +96,13 @@ bool sf_step_samples_read(const char *path, sf_step_samples *samples, sf_error *
     return ok;
 }
 
-bool sf_step_samples_write(const sf_step_samples *samples, const char *path, sf_error *error) {
+bool sf_step_samples_write(const sf_step_samples *samples, const char *engine, const char *path,
+                           sf_error *error) {
     sf_output output;
     if (!sf_output_open(path, &output, error)) return false;
+    if (samples->recorded_on)
+        fprintf(output.file, "# " SF_PROFILE_GPU_LABEL " %s\n", samples->recorded_on);
+    if (engine) fprintf(output.file, "# engine: %s\n", engine);
     fputs(HEADER "\n", output.file);
     for (const sf_step_sample *s = samples->items; s < samples->items + samples->count; s++)
         fprintf(output.file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%.4f\n",

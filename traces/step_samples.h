@@ -27,8 +27,10 @@ bool sf_step_samples_add(sf_step_samples *samples, sf_step_sample sample, sf_err
 // Errors name the file and the line.
 bool sf_step_samples_read(const char *path, sf_step_samples *samples, sf_error *error);
 
-// It does not name their GPU. A failure leaves an earlier file as it was.
-bool sf_step_samples_write(const sf_step_samples *samples, const char *path, sf_error *error);
+// Comments name their GPU and the engine, unless those are NULL. A failure leaves an earlier file
+// as it was.
+bool sf_step_samples_write(const sf_step_samples *samples, const char *engine, const char *path,
+                           sf_error *error);
 
 // Keeps no more than `most`, which is at least 2, spread evenly over the sizes of the steps.
 void sf_step_samples_thin(sf_step_samples *samples, size_t most);

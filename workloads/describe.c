@@ -195,6 +195,7 @@ static uint64_t hash_tokens(uint64_t hash, const sf_token_model *tokens) {
     const int64_t fields[] = {tokens->max_jobs, tokens->max_tokens,   tokens->asked_kv_tokens,
                               tokens->kv_block, tokens->prefix_block, tokens->exact};
     hash = sf_hash_bytes(hash, fields, sizeof fields);
+    if (tokens->max_context) hash = sf_hash_integer(hash, tokens->max_context);
     return hash_quantity(hash_quantity(hash, &tokens->prompt), &tokens->output);
 }
 

@@ -97,6 +97,8 @@ const sf_option sf_token_keys[] = {
               .min = 1, .max = SF_LARGEST_BATCH),
     SF_OPTION(sf_token_model, max_tokens, "max_batch_tokens", INTEGER, "2048",
               "the most tokens in a step", .min = 1, .max = SF_LARGEST_QUANTITY),
+    SF_OPTION(sf_token_model, max_context, "max_context", INTEGER, NULL,
+              "the most tokens that a job may hold", .min = 1, .max = 1e12),
     SF_OPTION(sf_token_model, kv_tokens, "kv_tokens", INTEGER, NULL, "room in the KV pool",
               .min = 1, .max = 1e12),
     SF_OPTION(sf_token_model, kv_token_bytes, "kv_per_token", BYTES, NULL,

@@ -6,6 +6,7 @@
 #include "workloads/batching.h"
 #include "workloads/keys.h"
 #include "workloads/shipped_batches.h"
+#include "workloads/token_keys.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -183,33 +184,58 @@ static bool name_profiles(sf_model *model, sf_error *error) {
     return true;
 }
 
+static bool add_shape(const sf_loader *loader, const sf_section *section, sf_model *model,
+                      const char *name) {
+    size_t count = (size_t)model->profile_count;
+    if (!SF_RESERVE(model->profiles, (size_t){count}, count + 1) ||
+        !SF_RESERVE(model->profile_names, (size_t){count}, count + 1))
+        return sf_no_memory(loader->error);
+    model->profile_names[count] = name;
+    const sf_profile *shape = read_profile(loader, section, model, model->profile_count);
+    if (shape) model->profiles[model->profile_count++] = *shape;
+    return model->tokens->has_own_shapes = shape;
+}
+
+// A run database gives all its profiles of the model.
+static bool add_shapes(const sf_loader *loader, const sf_section *section, sf_model *model,
+                       const sf_entry *entry) {
+    const sf_entry *other = sf_section_find(section, "profile_model");
+    sf_settings *names = &model->tokens->recorded_shapes;
+    bool shipped;
+    char *path = sf_entry_find_file(section, entry, "profiles", &shipped, loader->error);
+    bool ok = path && (!sf_is_run_database_at(path) || sf_section_find(section, "profile_name") ||
+                       sf_recorded_profile_names(path, other ? other->value : section->name, names,
+                                                 loader->error));
+    free(path);
+    if (!ok) return sf_blame(section, entry, loader->error);
+    for (size_t i = 0; i < names->count; i++)
+        if (!add_shape(loader, section, model, names->items[i].key)) return false;
+    return names->count > 0 || add_shape(loader, section, model, "");
+}
+
 // A token model's `profile` and `profile.NAME` are shapes. With none, the device gives it some.
 static bool load_shapes(const sf_loader *loader, const sf_section *section, sf_model *model) {
-    for (size_t i = 0; i < section->count; i++) {
-        const char *key = section->entries[i].key, *name = sf_after_prefix(key, SF_PROFILE_PREFIX);
-        if (!name && strcmp(key, "profile") != 0) continue;
-        if (!model->tokens->has_own_shapes) {
-            model->profiles = calloc(section->count, sizeof *model->profiles);
-            model->profile_names = calloc(section->count, sizeof *model->profile_names);
-            if (!model->profiles || !model->profile_names) return sf_no_memory(loader->error);
-            model->tokens->has_own_shapes = true;
-        }
-        model->profile_names[model->profile_count] = name ? name : "";
-        const sf_profile *shape = read_profile(loader, section, model, model->profile_count);
-        if (!shape) return false;
-        model->profiles[model->profile_count++] = *shape;
+    for (const sf_entry *entry = section->entries; entry < section->entries + section->count;
+         entry++) {
+        const char *name = sf_after_prefix(entry->key, SF_PROFILE_PREFIX);
+        if (name ? !add_shape(loader, section, model, name)
+                 : strcmp(entry->key, "profile") == 0 && !add_shapes(loader, section, model, entry))
+            return false;
     }
+    take_memory(model);
     return true;
 }
 
 bool sf_model_load_profiles(const sf_loader *loader, bool runs, const sf_section *section,
                             sf_model *model) {
-    if (model->tokens) return load_shapes(loader, section, model);
     if (model->plugin && model->steps.use_count > 1)
         return sf_refuse(section, sf_section_find(section, "steps"), loader->error,
                          "a plugin has one profile, so its steps can only be a count");
     model->supplied = runs && ((model->torch && loader->inputs->captures_torch) ||
                                (model->plugin && loader->inputs->captures_plugins));
+    if (model->tokens)
+        return sf_tokens_prepare(section, model, loader->error) &&
+               (model->supplied || load_shapes(loader, section, model));
     if (!model->batch_sizes)
         model->profile_count = (int32_t)sf_max(model->steps.use_count, 1);
     else if (!model->supplied && !fit_sizes_to_files(loader, section, model))

@@ -11,7 +11,7 @@ static const double unevenness = 0.04;
 static double tokens_ns(const sf_step_costs *costs, double tokens) {
     int32_t low = 0, high = costs->knot_count - 1;
     const double *at = costs->knot_tokens, *ns = costs->knot_ns;
-    if (tokens <= at[0]) return ns[0];
+    if (high < 1 || tokens <= at[0]) return ns[0];
     // Past the samples it goes on with the slope of their upper half, which no one sample sets.
     if (tokens >= at[high]) {
         while (low + 1 < high && at[low + 1] <= at[high] / 2) low++;
@@ -22,6 +22,13 @@ static double tokens_ns(const sf_step_costs *costs, double tokens) {
         *(at[middle] <= tokens ? &low : &high) = middle;
     }
     return ns[low] + (ns[high] - ns[low]) * (tokens - at[low]) / (at[high] - at[low]);
+}
+
+void sf_step_costs_guess(sf_step_costs *costs, int64_t tokens, int64_t step_ns) {
+    if (costs->knot_count > 0 && (double)tokens <= costs->knot_tokens[costs->knot_count - 1])
+        return;
+    costs->knot_tokens[costs->knot_count] = (double)tokens;
+    costs->knot_ns[costs->knot_count++] = (double)step_ns;
 }
 
 void sf_attention_units(const sf_step_work *work, double units[SF_ATTENTION_TERMS]) {
@@ -44,6 +51,7 @@ int64_t sf_step_cost_ns(const sf_step_costs *costs, const sf_step_work *work) {
 }
 
 bool sf_step_is_far_outside(const sf_step_costs *costs, const sf_step_work *work) {
+    if (costs->sample_count == 0) return false;
     return work->prefill_tokens + work->decodes > 2 * costs->most_tokens ||
            work->prefill_context > 2 * (costs->most_prefill_context + costs->most_tokens) ||
            work->decode_context > 2 * costs->most_decode_context;

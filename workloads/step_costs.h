@@ -66,6 +66,10 @@ typedef struct sf_step_costs {
 bool sf_step_costs_fit(const sf_step_sample *samples, size_t count, sf_step_costs *costs,
                        sf_error *error);
 
+// Adds a point to costs that have no samples, and are only a guess for policies to go by. A point
+// with no more tokens than the last is left out.
+void sf_step_costs_guess(sf_step_costs *costs, int64_t tokens, int64_t step_ns);
+
 // How much of each term the step has.
 void sf_attention_units(const sf_step_work *work, double units[SF_ATTENTION_TERMS]);
 

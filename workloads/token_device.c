@@ -16,7 +16,8 @@ enum { SHAPE_KERNELS = 128, SHAPE_THREADS = 256, LONGEST_BLOCK_NS = 50000 };
 enum { MOST_SHAPES = 12 };
 
 static bool takes_the_rest(const sf_model *model) {
-    return model->tokens && model->tokens->kv_tokens == 0 && model->tokens->kv_token_bytes > 0;
+    return model->tokens && !model->supplied && model->tokens->kv_tokens == 0 &&
+           model->tokens->kv_token_bytes > 0;
 }
 
 // The pools that have no size share equally what a GPU's models leave.
@@ -64,6 +65,13 @@ static bool check_pool(const sf_workload *workload, const sf_model *model,
                 model->name);
     }
     if (sf_tokens_fit(tokens, tokens->least_tokens, 1)) return true;
+    if (tokens->least_tokens <= tokens->kv_tokens / tokens->kv_block * tokens->kv_block)
+        return sf_refuse(section, sf_section_find(section, "max_context"), error,
+                         "every job of \"%.200s\" is longer than its max_context of %" PRId64
+                         " tokens, as the shortest needs %" PRId64,
+                         model->name,
+                         tokens->engine ? tokens->engine->max_context : tokens->max_context,
+                         tokens->least_tokens);
     return sf_refuse(section, size, error,
                      "no job of \"%.200s\" fits in its KV pool of %" PRId64
                      " tokens, as the smallest needs %" PRId64 "; %s",
@@ -120,7 +128,7 @@ bool sf_workload_place_tokens(sf_workload *workload, const sf_device *device,
     size_pools(workload, device);
     for (sf_model *model = workload->models; model < workload->models + workload->model_count;
          model++) {
-        if (!model->tokens) continue;
+        if (!model->tokens || model->supplied) continue;
         const char *gpu = model->tokens->costs.recorded_on;
         if (!sf_device_is(device, gpu))
             sf_warn(warnings,
@@ -132,4 +140,19 @@ bool sf_workload_place_tokens(sf_workload *workload, const sf_device *device,
             return false;
     }
     return true;
+}
+
+bool sf_workload_take_engine(const sf_workload *workload, sf_model *model,
+                             const sf_token_engine *engine, sf_error *error) {
+    sf_token_model *tokens = model->tokens;
+    tokens->engine = engine;
+    tokens->kv_tokens = engine->kv_tokens;
+    tokens->kv_token_bytes = engine->planes * engine->token_bytes;
+    for (int32_t i = 0; tokens->costs.sample_count == 0 && i < model->profile_count; i++) {
+        int64_t step_ns = 0;
+        for (int32_t stage = 0; stage < model->profiles[i].stage_count; stage++)
+            step_ns += model->profiles[i].stages[stage].duration_ns;
+        sf_step_costs_guess(&tokens->costs, tokens->request.sizes[i].tokens, step_ns);
+    }
+    return check_pool(workload, model, NULL, error);
 }

@@ -47,8 +47,8 @@ static bool drop_other_keys(const sf_loader *loader, sf_section *section) {
     if (!wrong) wrong = sf_section_find_any(section, sf_synthetic_keys);
     if (wrong)
         return sf_refuse(section, wrong, loader->error,
-                         "model \"%.200s\" has both %s and step_costs; keep one", section->name,
-                         wrong->key);
+                         "model \"%.200s\" has both %s and %s; keep one", section->name, wrong->key,
+                         sf_section_find(section, "step_costs") ? "step_costs" : "prompt_tokens");
     for (size_t i = section->count; i-- > 0;) {
         sf_entry *entry = &section->entries[i];
         if (!is_for_others(entry)) continue;
@@ -98,6 +98,7 @@ static bool check_limits(const sf_section *section, sf_token_model *tokens, sf_e
 
 static bool read_costs(const sf_loader *loader, const sf_section *section, sf_step_costs *costs) {
     const sf_entry *entry = sf_section_find(section, "step_costs");
+    if (!entry) return true;
     bool shipped;
     char *path = sf_entry_find_file(section, entry, "step_costs", &shipped, loader->error);
     const sf_step_costs *found =
@@ -107,9 +108,16 @@ static bool read_costs(const sf_loader *loader, const sf_section *section, sf_st
     return found || sf_blame(section, entry, loader->error);
 }
 
+// A real model needs no costs, so that they can be recorded.
+static bool is_token_model(const sf_section *section) {
+    const sf_entry *prompt = sf_section_find(section, "prompt_tokens");
+    return sf_section_find(section, "step_costs") ||
+           (prompt && prompt->line > 0 && sf_section_find(section, "torch"));
+}
+
 bool sf_tokens_load(const sf_loader *loader, sf_section *section, sf_model *model) {
     sf_error *error = loader->error;
-    if (!sf_section_find(section, "step_costs")) return drop_token_keys(loader, section);
+    if (!is_token_model(section)) return drop_token_keys(loader, section);
     sf_token_model *tokens = model->tokens = calloc(1, sizeof *tokens);
     if (!tokens) return sf_no_memory(error);
     bool ok = drop_other_keys(loader, section) &&
@@ -122,6 +130,41 @@ bool sf_tokens_load(const sf_loader *loader, sf_section *section, sf_model *mode
     model->replicas = 1;
     model->max_batch = tokens->max_jobs;
     return ok;
+}
+
+static bool request_engine(const sf_section *section, sf_model *model, sf_error *error) {
+    sf_token_model *tokens = model->tokens;
+    if (tokens->prefix_block > 0)
+        return sf_refuse(section, sf_section_find(section, "prefix_hashes"), error,
+                         "a real model has no prefix cache; remove prefix_hashes, or run stand-ins "
+                         "with plain `sofrito`");
+    if (tokens->max_tokens > SF_MOST_LIVE_STEP_TOKENS)
+        return sf_refuse(section, sf_section_find(section, "max_batch_tokens"), error,
+                         "a real model's step has at most %d tokens; lower max_batch_tokens",
+                         SF_MOST_LIVE_STEP_TOKENS);
+    sf_engine_request *request = &tokens->request;
+    request->kv_tokens = tokens->kv_tokens;
+    request->max_context = tokens->max_context;
+    request->kv_block = tokens->kv_block;
+    sf_step_sizes_choose(request, tokens->max_jobs, tokens->max_tokens);
+    model->profile_count = request->size_count;
+    model->profiles = calloc((size_t)model->profile_count, sizeof *model->profiles);
+    model->profile_names = calloc((size_t)model->profile_count, sizeof *model->profile_names);
+    if (!model->profiles || !model->profile_names) return sf_no_memory(error);
+    for (int32_t i = 0; i < model->profile_count; i++)
+        model->profile_names[i] = request->sizes[i].name;
+    return true;
+}
+
+bool sf_tokens_prepare(const sf_section *section, sf_model *model, sf_error *error) {
+    if (model->supplied) return request_engine(section, model, error);
+    return model->tokens->costs.sample_count > 0 ||
+           sf_refuse(
+               section, NULL, error,
+               "token model \"%.200s\" has no step costs; run it with `python3 -m sofrito run "
+               "--backend gpu`, or measure them with `python3 -m sofrito record` and add "
+               "`step_costs = FILE`",
+               model->name);
 }
 
 typedef struct census {

@@ -10,4 +10,7 @@ bool sf_tokens_load(const sf_loader *loader, sf_section *section, sf_model *mode
 // Once the model's arrivals are known: checks its requests, and finds their means.
 bool sf_tokens_settle(const sf_loader *loader, sf_workload *workload, int32_t index);
 
+// Once it is known whether the model runs for real. If so, its profiles are named and left empty.
+bool sf_tokens_prepare(const sf_section *section, sf_model *model, sf_error *error);
+
 #endif

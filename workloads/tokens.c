@@ -38,5 +38,6 @@ void sf_token_model_free(sf_token_model *model) {
     free(model->prompt.column);
     free(model->output.column);
     free(model->prefix_ids.column);
+    sf_settings_free(&model->recorded_shapes);
     free(model);
 }

@@ -2,8 +2,10 @@
 #ifndef SF_WORKLOADS_TOKENS_H
 #define SF_WORKLOADS_TOKENS_H
 
+#include "base/settings.h"
 #include "workloads/quantity.h"
 #include "workloads/step_costs.h"
+#include "workloads/token_engine.h"
 
 // What one job asks of a token model.
 typedef struct sf_job_tokens {
@@ -11,6 +13,7 @@ typedef struct sf_job_tokens {
     // An id for each `prefix_block` of the prompt, as far as they go. They outlive the run.
     const int64_t *prefix_ids;
     int64_t prefix_id_count;
+    int64_t given; // of the prompt, taken to be in the KV cache already; for measuring steps
 } sf_job_tokens;
 
 // The steps of some jobs that each have the GPU to themselves, with no prefix cache. Start from
@@ -27,6 +30,7 @@ typedef struct sf_token_model {
     sf_step_costs costs;
     int64_t max_jobs, max_tokens; // in a step; there are at least as many tokens as jobs
     int64_t kv_tokens, kv_block;  // in the KV pool, and in one of its blocks
+    int64_t max_context;          // the most tokens that a job may hold; 0 for no limit
     int64_t prefix_block;         // 0 if there is no prefix cache
     double mean_prompt, mean_output;
     bool exact; // policies are told each job's true output
@@ -37,7 +41,12 @@ typedef struct sf_token_model {
     int64_t kv_token_bytes;  // 0 if unknown
     int64_t least_tokens;    // that one of its jobs holds at its end
     sf_lone_jobs expected;
-    bool has_own_shapes; // its profiles are from files
+    bool has_own_shapes;         // its profiles are from files
+    sf_settings recorded_shapes; // as keys: the names of those that a run database gave
+
+    // Of a model that runs for real. Its profiles are its sizes of step.
+    sf_engine_request request;
+    const sf_token_engine *engine; // NULL until it is captured
 } sf_token_model;
 
 // A count of 0 in a log, as a failed request has, is taken for 1.
@@ -45,7 +54,10 @@ sf_job_tokens sf_tokens_draw(const sf_token_model *model, sf_request_row row, gs
 
 // The last token is never fed back, so it takes no room.
 static inline bool sf_tokens_fit(const sf_token_model *model, int64_t prompt, int64_t output) {
-    return prompt + output - 1 <= model->kv_tokens / model->kv_block * model->kv_block;
+    int64_t held = prompt + output - 1;
+    int64_t longest = model->engine ? model->engine->max_context : model->max_context;
+    return held <= model->kv_tokens / model->kv_block * model->kv_block &&
+           (longest == 0 || held <= longest);
 }
 
 void sf_lone_jobs_add(sf_lone_jobs *sums, const sf_token_model *model, sf_job_tokens job);

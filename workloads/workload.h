@@ -98,6 +98,11 @@ bool sf_workload_place_partitions(sf_workload *workload, const sf_device *device
 bool sf_workload_place_tokens(sf_workload *workload, const sf_device *device,
                               const sf_warnings *warnings, sf_error *error);
 
+// The same for a token model that runs for real, once it has its profiles. The engine outlives the
+// workload.
+bool sf_workload_take_engine(const sf_workload *workload, sf_model *model,
+                             const sf_token_engine *engine, sf_error *error);
+
 // Gives a model that runs for real its next profile, which outlives the workload.
 void sf_model_supply(sf_model *model, int32_t index, const sf_profile *profile);
 

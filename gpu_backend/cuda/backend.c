@@ -149,13 +149,17 @@ static bool launch_signalling_itself(gpu *g, const sf_launch *launch, sf_gpu_str
 static bool enqueue(gpu *g, const sf_launch *launch, sf_error *error) {
     const sf_built_program *built = &g->programs.items[launch->program];
     sf_gpu_stream *stream = &g->streams.items[launch->stream];
-    int64_t estimate_ns = built->cut_ns[launch->cut];
+    int64_t cut_ns = built->cut_ns[launch->cut], estimate_ns = sf_max(cut_ns, launch->duration_ns);
     bool flags = g->choices.signal == SF_SIGNAL_FLAG, launched = false;
     if (g->ahead && !sf_ahead_claim(g->ahead, launch, stream, &launched, error)) return false;
     if (launched && !(launch->last && sf_has_payloads(launch)))
         return sf_gpu_streams_watch(&g->streams, stream, launch->ticket, estimate_ns, stream->mark,
                                     error);
 
+    if (built->stand_in.stretch && launch->first &&
+        !sf_stand_in_stretch(&built->stand_in, built->program->cuts[launch->cut], cut_ns,
+                             launch->duration_ns, stream->target.handle, error))
+        return false;
     bool quiet = launch->quiet && flags && !g->ahead;
     if (flags && !launched && !quiet && !built->captured &&
         sf_programs_slice(&g->programs, launch, stream->target)->kernel)

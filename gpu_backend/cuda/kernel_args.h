@@ -33,10 +33,14 @@ typedef struct sf_own_signal {
     uint32_t mark;
 } sf_own_signal;
 
+// The factor that leaves a stand-in's time as it is.
+enum { SF_UNSTRETCHED = 1 << 16 };
+
 typedef struct sf_stand_in_args {
     sf_own_signal signal;
     uint64_t block_ns;
     uint64_t block_trace; // the address of each block's own time, or 0
+    uint64_t stretch;     // 0, or the address of a 32-bit factor on those times
     uint64_t cursor; // 0, or the address of a pointer to the step's stamps, null while unlogged
     uint64_t first_stamp;      // this kernel's, among the step's
     uint64_t ballast;          // always 0; the compiler must not know

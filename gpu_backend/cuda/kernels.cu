@@ -30,6 +30,7 @@ static __device__ __forceinline__ uint32_t count_block(const sf_own_signal &sign
 static __device__ __forceinline__ void spin(const sf_stand_in_args &args) {
     uint64_t start_ns = sf_gpu_clock_ns(), now_ns = start_ns;
     uint64_t ns = args.block_trace ? ((uint64_t *)args.block_trace)[blockIdx.x] : args.block_ns;
+    if (args.stretch) ns = ns * *(const uint32_t *)args.stretch / SF_UNSTRETCHED;
     sf_stamp *stamps = args.cursor ? *(sf_stamp **)args.cursor : nullptr;
     // Of equal blocks the last to start ends last, so the count can pass while they spin.
     uint32_t earlier = args.signal.flag && !args.block_trace ? count_block(args.signal) : 0;

@@ -15,7 +15,7 @@ typedef struct copier {
 static void begin(copier *c, const sf_kernels *kernels, const sf_launch *launch, CUstream stream) {
     c->kernels = kernels;
     c->stream = stream;
-    c->gathers = launch->rows > 1;
+    c->gathers = launch->rows > 1 && !launch->step_io;
     c->count = 0;
 }
 
@@ -38,6 +38,11 @@ static CUdeviceptr kernel_address(const void *memory, int64_t bytes) {
                                                                                        : 0;
 }
 
+static bool gather(copier *c, sf_row_copy one, sf_error *error) {
+    c->copies.items[c->count++] = one;
+    return c->count < SF_MOST_ROW_COPIES || launch_gathered(c, error);
+}
+
 static bool copy(copier *c, const void *to, const void *from, int64_t bytes, sf_error *error) {
     if (!to || !from || bytes == 0) return true;
     CUdeviceptr target = c->gathers ? kernel_address(to, bytes) : 0;
@@ -45,8 +50,23 @@ static bool copy(copier *c, const void *to, const void *from, int64_t bytes, sf_
     if (!source)
         return SF_CU(error, cuMemcpyAsync, sf_cuda_address(to), sf_cuda_address(from),
                      (size_t)bytes, c->stream);
-    c->copies.items[c->count++] = (sf_row_copy){target, source, (uint64_t)bytes};
-    return c->count < SF_MOST_ROW_COPIES || launch_gathered(c, error);
+    return gather(c, (sf_row_copy){target, source, (uint64_t)bytes}, error);
+}
+
+// A move may read what the one before it wrote, so no kernel makes two.
+static bool move_in_cache(copier *c, const sf_step_io *io, sf_error *error) {
+    uint64_t unit = (uint64_t)io->token_bytes;
+    for (size_t i = 0; i < io->move_count; i++) {
+        sf_cache_move move = io->moves[i];
+        for (int64_t plane = 0; plane < io->planes; plane++) {
+            CUdeviceptr base = sf_cuda_address(io->cache) + (uint64_t)(plane * io->plane_bytes);
+            sf_row_copy one = {base + (uint64_t)move.to * unit, base + (uint64_t)move.from * unit,
+                               (uint64_t)move.tokens * unit};
+            if (!gather(c, one, error)) return false;
+        }
+        if (!launch_gathered(c, error)) return false;
+    }
+    return true;
 }
 
 static const void *row_of(sf_gpu_buffer buffer, int32_t row) {
@@ -59,6 +79,10 @@ bool sf_payloads_copy_in(const sf_kernels *kernels, const sf_built_program *buil
     const sf_gpu_replica *replica = &built->captured[launch->replica];
     copier c;
     begin(&c, kernels, launch, stream);
+    if (launch->step_io)
+        return move_in_cache(&c, launch->step_io, error) &&
+               copy(&c, replica->inputs->address, launch->step_io->inputs, replica->inputs->bytes,
+                    error);
     for (int32_t row = 0; row < launch->rows; row++) {
         const sf_gpu_payload *payload = launch->payloads[row];
         if (!payload) continue;
@@ -79,6 +103,9 @@ bool sf_payloads_copy_out(const sf_kernels *kernels, const sf_built_program *bui
     const sf_gpu_replica *replica = &built->captured[launch->replica];
     copier c;
     begin(&c, kernels, launch, stream);
+    if (launch->step_io)
+        return copy(&c, launch->step_io->outputs, replica->outputs->address,
+                    replica->outputs->bytes, error);
     for (int32_t row = 0; row < launch->rows; row++) {
         const sf_gpu_payload *payload = launch->payloads[row];
         for (int32_t i = 0; payload && payload->outputs && i < replica->output_count; i++) {

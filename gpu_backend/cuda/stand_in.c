@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct sf_stand_in_call {
@@ -68,11 +69,17 @@ static bool plan_calls(sf_stand_in *stand_in, const sf_stand_in_kit *kit, sf_err
     int64_t stamps = 0;
     for (int32_t i = 0; i < stand_in->profile->stage_count; i++) {
         const sf_stage *stage = &stand_in->profile->stages[i];
+        int64_t alone_ns = sf_stage_alone_ns(kit->device, stage);
+        stand_in->whole_ns += alone_ns + stand_in->gap_ns;
         if (stage->kind != SF_KERNEL) continue;
         call *one = &stand_in->calls[i];
         if (!sf_kernels_stand_in(kit->kernels, stage, &one->function, error))
             return sf_fail_at(error, "stage %d", i);
         one->args.block_ns = (uint64_t)sf_stand_in_spin_ns(kit->device, stage);
+        one->args.stretch = stand_in->stretch;
+        stand_in->spinning_ns += stage->block_trace_ns ? alone_ns
+                                                       : (int64_t)one->args.block_ns *
+                                                             sf_kernel_waves(kit->device, stage);
         one->args.first_stamp = (uint64_t)stamps;
         one->args.stamp_each_block = kit->log_level == SF_LOG_BLOCKS;
         stamps += sf_stage_stamps(stage, kit->log_level);
@@ -87,7 +94,9 @@ bool sf_stand_in_open(sf_stand_in *stand_in, const sf_stand_in_kit *kit, const s
     stand_in->calls = calloc(stages * replicas, sizeof *stand_in->calls);
     if (!stand_in->calls) return sf_no_memory(error);
     bool stamps = kit->log_level >= SF_LOG_KERNELS;
-    if (!plan_calls(stand_in, kit, error) ||
+    stand_in->gap_ns = kit->device->graph_gap_ns;
+    if ((program->stretched && !sf_cuda_allocate(&stand_in->stretch, sizeof(uint32_t), error)) ||
+        !plan_calls(stand_in, kit, error) ||
         (stamps && !sf_cuda_allocate(&stand_in->cursors, replicas * sizeof(CUdeviceptr), error)))
         return false;
     for (size_t i = 0; i < stages * replicas; i++) {
@@ -150,6 +159,16 @@ bool sf_stand_in_graph(const sf_stand_in *stand_in, const sf_stand_in_kit *kit, 
     return sf_graph_chain(graph, error);
 }
 
+// Only the blocks' spinning can be stretched, so it makes up for the rest.
+bool sf_stand_in_stretch(const sf_stand_in *stand_in, sf_cut cut, int64_t cut_ns,
+                         int64_t duration_ns, CUstream stream, sf_error *error) {
+    double ratio = (double)duration_ns / (double)sf_max(cut_ns + cut.stages * stand_in->gap_ns, 1);
+    double factor =
+        1 + (ratio - 1) * (double)stand_in->whole_ns / (double)sf_max(stand_in->spinning_ns, 1);
+    uint32_t word = (uint32_t)fmin(fmax(factor, 0) * SF_UNSTRETCHED + 0.5, UINT32_MAX);
+    return SF_CU(error, cuStreamWriteValue32, stream, stand_in->stretch, word, 0);
+}
+
 sf_own_signal *sf_stand_in_signal(const sf_stand_in *stand_in, int32_t replica, int32_t stage) {
     return &stand_in->calls[(ptrdiff_t)replica * stand_in->profile->stage_count + stage]
                 .args.signal;
@@ -159,5 +178,6 @@ void sf_stand_in_free(sf_stand_in *stand_in) {
     free(stand_in->calls);
     sf_cuda_free(stand_in->block_traces);
     sf_cuda_free(stand_in->cursors);
+    sf_cuda_free(stand_in->stretch);
     *stand_in = (sf_stand_in){0};
 }

@@ -33,6 +33,10 @@ typedef struct sf_stand_in {
     struct sf_stand_in_call *calls; // by replica, then stage
     CUdeviceptr block_traces;
     CUdeviceptr cursors; // by replica: see sf_stand_in_args
+    // Of a program that is stretched, which has one replica.
+    CUdeviceptr stretch;
+    int64_t gap_ns, whole_ns,
+        spinning_ns; // between two stages; of all; and the part that stretches
 } sf_stand_in;
 
 bool sf_stand_in_open(sf_stand_in *stand_in, const sf_stand_in_kit *kit, const sf_program *program,
@@ -40,6 +44,11 @@ bool sf_stand_in_open(sf_stand_in *stand_in, const sf_stand_in_kit *kit, const s
 
 bool sf_stand_in_graph(const sf_stand_in *stand_in, const sf_stand_in_kit *kit, int32_t replica,
                        sf_graph *graph, sf_error *error);
+
+// Call it before a step's first slice, which is this cut and takes `cut_ns` without its gaps. It
+// stretches the whole step by as much as makes that slice take `duration_ns`.
+bool sf_stand_in_stretch(const sf_stand_in *stand_in, sf_cut cut, int64_t cut_ns,
+                         int64_t duration_ns, CUstream stream, sf_error *error);
 
 // What a kernel writes when it is launched plainly.
 sf_own_signal *sf_stand_in_signal(const sf_stand_in *stand_in, int32_t replica, int32_t stage);

@@ -25,6 +25,7 @@ typedef struct sf_program {
     int32_t cut_count;
     int32_t batch_size; // the rows of its tensors: the most jobs that take it together
     int32_t partition;  // where its slices run, or SF_ANY_PARTITION
+    bool stretched;     // its launches have a `duration_ns`
 } sf_program;
 
 // Consecutive streams with the same priority and partition. They come into use from the first.
@@ -56,6 +57,22 @@ static inline const sf_stream_group *sf_plan_group_of(const sf_plan *plan, int32
     return group;
 }
 
+// In tokens of a KV cache. The two ranges do not overlap.
+typedef struct sf_cache_move {
+    int64_t from, to, tokens;
+} sf_cache_move;
+
+// What a real token model's step takes in place of its jobs' payloads. Before its first slice, the
+// moves are made in order, in every plane of the cache.
+typedef struct sf_step_io {
+    const void *inputs; // pinned, for its graph's one input
+    void *outputs;      // likewise
+    void *cache;
+    int64_t planes, plane_bytes, token_bytes;
+    const sf_cache_move *moves;
+    size_t move_count;
+} sf_step_io;
+
 // A stream's slices run, and complete, in the order of their launches.
 typedef struct sf_launch {
     int32_t ticket; // names the slice until it completes; small, and reused afterwards
@@ -70,7 +87,10 @@ typedef struct sf_launch {
     // entry is NULL for a job that has none, or has been dropped. Later rows are padding.
     void *const *payloads;
     int32_t rows;
-    int64_t duration_ns; // unless it is 0, the stages are stretched to take this long alone
+    // Unless it is 0, the stages are stretched to take this long alone. All of a step's slices are
+    // stretched alike. Real kernels take what they take.
+    int64_t duration_ns;
+    const sf_step_io *step_io; // or NULL
 } sf_launch;
 
 typedef struct sf_backend sf_backend;

@@ -111,7 +111,8 @@ bool sf_dispatcher_submit(sf_dispatcher *dispatcher, const sf_arrival *arrival, 
         retire(dispatcher, job);
         return false;
     }
-    if (job->sequence && !sf_sequence_can_fit(model->sequences, job->sequence))
+    if (job->sequence && !sf_tokens_fit(model->sequences->model, job->sequence->asked.prompt,
+                                        job->sequence->asked.output))
         return turn_away(dispatcher, job, arrival, cookie, error);
 
     job->payload = payload;

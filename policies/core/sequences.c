@@ -16,14 +16,18 @@ sf_sequences *sf_sequences_open(const sf_token_model *model) {
     *sequences = (sf_sequences){
         .model = model,
         .running = calloc((size_t)model->max_jobs, sizeof *sequences->running),
+        .stepping = calloc((size_t)model->max_jobs, sizeof *sequences->stepping),
         .prompt_token_ns = (double)sf_step_cost_ns(&model->costs, &reading) / (double)chunk,
         .decode_ns = (double)sf_step_cost_ns(&model->costs, &decoding),
         .step = -1,
         .last_step_ns = SF_ABSENT,
     };
+    if (model->engine)
+        sf_kv_layout_init(&sequences->layout, model->engine->places, model->max_tokens,
+                          model->kv_tokens);
     if (sf_kv_pool_init(&sequences->pool, model->kv_tokens / model->kv_block,
                         model->prefix_block > 0) &&
-        sequences->running)
+        sequences->running && sequences->stepping)
         return sequences;
     sf_sequences_close(sequences);
     return NULL;
@@ -33,6 +37,8 @@ void sf_sequences_close(sf_sequences *sequences) {
     if (!sequences) return;
     sf_kv_pool_free(&sequences->pool);
     free(sequences->running);
+    free(sequences->stepping);
+    free(sequences->layout.moves);
     free(sequences);
 }
 
@@ -48,18 +54,8 @@ sf_sequence sf_sequence_of(const sf_token_model *model, sf_job_tokens asked,
                          .last_token_ns = SF_ABSENT};
 }
 
-static int64_t known_tokens(const sf_sequence *sequence) {
-    return sequence->asked.prompt + sequence->generated;
-}
-
 static int64_t blocks_for(const sf_sequences *sequences, int64_t tokens) {
     return (tokens + sequences->model->kv_block - 1) / sequences->model->kv_block;
-}
-
-// The last token is never fed back, so it takes no room.
-bool sf_sequence_can_fit(const sf_sequences *sequences, const sf_sequence *sequence) {
-    return blocks_for(sequences, sequence->asked.prompt + sequence->asked.output - 1) <=
-           sequences->pool.blocks;
 }
 
 // A job that has outlived the mean is expected to go on for as long again as it has overrun.
@@ -68,7 +64,7 @@ int64_t sf_sequence_later_ns(const sf_sequences *sequences, const sf_sequence *s
     const sf_token_model *model = sequences->model;
     double output = model->exact ? (double)sequence->asked.output : model->mean_output;
     double decodes = fabs(output - (double)(sequence->generated + 1));
-    double unread = (double)(known_tokens(sequence) - sequence->computed);
+    double unread = (double)(sf_known_tokens(sequence) - sequence->computed);
     double ns = sequence->decoding && unread > 0
                     ? (decodes + 1) * sequences->decode_ns
                     : decodes * sequences->decode_ns + unread * sequences->prompt_token_ns;
@@ -82,6 +78,7 @@ void sf_sequence_stop(sf_sequences *sequences, sf_sequence *sequence) {
         if (sequences->running[i] != sequence) sequences->running[kept++] = sequences->running[i];
     sequences->running_count = kept;
     sf_kv_release(&sequences->pool, &sequence->holding);
+    if (sequence->text) sf_kv_layout_release(&sequences->layout, &sequence->text->range);
     sequence->running = false;
     sequence->computed = 0;
     sequence->decoding = false;
@@ -89,13 +86,14 @@ void sf_sequence_stop(sf_sequences *sequences, sf_sequence *sequence) {
 
 void sf_step_begin(sf_sequences *sequences) {
     sequences->step++;
+    sequences->stepping_count = 0;
     sequences->work = (sf_step_work){0};
     sequences->budget = sequences->model->max_tokens;
     sequences->admits = true;
 }
 
 static bool needs_block(const sf_sequences *sequences, const sf_sequence *sequence) {
-    return known_tokens(sequence) > sequence->holding.blocks * sequences->model->kv_block;
+    return sf_known_tokens(sequence) > sequence->holding.blocks * sequences->model->kv_block;
 }
 
 sf_sequence *sf_step_preempt(sf_sequences *sequences) {
@@ -137,7 +135,7 @@ static uint64_t name_of_block(const sf_sequences *sequences, const sf_sequence *
 static sf_kv_block *next_hit(const sf_sequences *sequences, const sf_sequence *sequence,
                              int64_t block, const sf_kv_block *before) {
     const sf_token_model *model = sequences->model;
-    if (model->prefix_block == 0 || (block + 1) * model->kv_block >= known_tokens(sequence))
+    if (model->prefix_block == 0 || (block + 1) * model->kv_block >= sf_known_tokens(sequence))
         return NULL;
     return sf_kv_find(&sequences->pool,
                       name_of_block(sequences, sequence, block, before ? before->name : 0));
@@ -156,7 +154,7 @@ bool sf_step_has_room(const sf_sequences *sequences, const sf_sequence *sequence
     if (sequences->budget == 0 || sequence->running) return sequences->budget > 0;
     if (!sequences->admits || sequences->running_count == sequences->model->max_jobs) return false;
     int64_t lacking =
-        blocks_for(sequences, known_tokens(sequence)) - sf_kv_available(&sequences->pool);
+        blocks_for(sequences, sf_known_tokens(sequence)) - sf_kv_available(&sequences->pool);
     const sf_kv_block *hit = NULL;
     for (int64_t block = 0; lacking > 0 && (hit = next_hit(sequences, sequence, block, hit));
          block++)
@@ -184,6 +182,10 @@ static bool admit(sf_sequences *sequences, sf_sequence *sequence) {
         if (!sf_kv_share(&sequences->pool, holding, hit)) return false;
     sequence->computed = holding->blocks * sequences->model->kv_block;
     if (sequence->preemptions == 0) sequence->cached_tokens = sequence->computed;
+    if (sequence->asked.given > sequence->computed) {
+        sequence->computed = sequence->asked.given;
+        sequence->decoding = sequence->computed == sf_known_tokens(sequence) - 1;
+    }
     return true;
 }
 
@@ -204,14 +206,16 @@ bool sf_step_add(sf_sequences *sequences, sf_sequence *sequence) {
     if (!sequence->running && !admit(sequences, sequence)) return false;
     if (needs_block(sequences, sequence))
         sf_kv_take(&sequences->pool, &sequence->holding,
-                   blocks_for(sequences, known_tokens(sequence)) - sequence->holding.blocks);
-    int64_t tokens = sf_min(known_tokens(sequence) - sequence->computed, sequences->budget);
+                   blocks_for(sequences, sf_known_tokens(sequence)) - sequence->holding.blocks);
+    int64_t tokens = sf_min(sf_known_tokens(sequence) - sequence->computed, sequences->budget);
     if (sequence->decoding)
         sf_step_add_decode(&sequences->work, sequence->computed);
     else
         sf_step_add_chunk(&sequences->work, tokens, sequence->computed);
     sequence->chosen = sequences->step;
+    sequence->chunk = tokens;
     sequence->computed += tokens;
+    sequences->stepping[sequences->stepping_count++] = sequence;
     sequences->budget -= tokens;
     return name_full_blocks(sequences, sequence);
 }

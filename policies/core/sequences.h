@@ -10,9 +10,16 @@
 #define SF_POLICIES_CORE_SEQUENCES_H
 
 #include "database/events.h"
+#include "policies/core/kv_layout.h"
 #include "policies/core/kv_pool.h"
 #include "policies/core/queues.h"
 #include "workloads/tokens.h"
+
+// What a real model's job has, from its first step.
+typedef struct sf_job_text {
+    sf_kv_range range;
+    int32_t ids[]; // its prompt, and then its output
+} sf_job_text;
 
 // One job's tokens. Start from sf_sequence_of.
 typedef struct sf_sequence {
@@ -21,9 +28,11 @@ typedef struct sf_sequence {
     int64_t computed;  // tokens that are in the KV cache, or will be after the step under way
     int64_t generated; // output tokens so far
     sf_kv_holding holding;
-    bool running;   // it holds blocks
-    bool decoding;  // it has read all its tokens but the newest
-    int64_t chosen; // the last step that it took part in, or -1
+    bool running;      // it holds blocks
+    bool decoding;     // it has read all its tokens but the newest
+    int64_t chosen;    // the last step that it took part in, or -1
+    int64_t chunk;     // its tokens in that step
+    sf_job_text *text; // or NULL
 
     int64_t cached_tokens, preemptions, sm_ns;
     int64_t start_ns, first_token_ns, last_token_ns; // or SF_ABSENT
@@ -35,6 +44,8 @@ typedef struct sf_sequences {
     sf_kv_pool pool;
     sf_sequence **running; // in order of admission
     int32_t running_count;
+    sf_sequence **stepping; // those in the step, in the order in which they were added
+    int32_t stepping_count;
     double prompt_token_ns, decode_ns; // a job's estimated time alone, for each token
 
     // The step that is being formed, or is under way.
@@ -45,6 +56,11 @@ typedef struct sf_sequences {
 
     int64_t last_step_ns; // when the one before it ended
     int64_t steps_far_outside;
+
+    // Of a real model.
+    sf_kv_layout layout;
+    sf_step_io io;
+    int64_t read_tokens; // from the cache, by all its steps
 } sf_sequences;
 
 // NULL if memory runs out.
@@ -54,15 +70,16 @@ void sf_sequences_close(sf_sequences *sequences);
 sf_sequence sf_sequence_of(const sf_token_model *model, sf_job_tokens asked,
                            const sf_queued *queued);
 
-// False if the sequence would not fit even in an empty pool.
-bool sf_sequence_can_fit(const sf_sequences *sequences, const sf_sequence *sequence);
-
 // How much of a new job's prompt is in the prefix cache.
 int64_t sf_sequences_cached_tokens(const sf_sequences *sequences, sf_job_tokens asked);
 
+static inline int64_t sf_known_tokens(const sf_sequence *sequence) {
+    return sequence->asked.prompt + sequence->generated;
+}
+
 // Whether it gets a token from the step under way, and whether that is its last.
 static inline bool sf_sequence_emits(const sf_sequence *sequence) {
-    return sequence->computed == sequence->asked.prompt + sequence->generated;
+    return sequence->computed == sf_known_tokens(sequence);
 }
 
 static inline bool sf_sequence_ends(const sf_sequence *sequence) {

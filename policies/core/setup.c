@@ -32,6 +32,7 @@ static bool add_program(sf_dispatcher *dispatcher, int32_t index, int32_t profil
         .cut_count = cutting->cut_count,
         .batch_size = cutting->profile.batch_size,
         .partition = policy->chooses_partitions ? SF_ANY_PARTITION : model->partition,
+        .stretched = model->tokens,
     };
     return true;
 }

@@ -153,6 +153,7 @@ bool sf_slice_launch(sf_dispatcher *dispatcher, batch_record *batch, int32_t cut
     if (!slice) return sf_no_memory(error);
     batch->ends_quietly = may_be_quiet(dispatcher, slice);
     bool stretched = batch->position.unstretched_ns > 0;
+    const sf_sequences *sequences = dispatcher->models[batch->model].sequences;
     batch->launched = !sf_position_advance(dispatcher, &batch->position, &slice->view);
     sf_launch launch = {
         .ticket = ticket,
@@ -162,13 +163,14 @@ bool sf_slice_launch(sf_dispatcher *dispatcher, batch_record *batch, int32_t cut
         .stream = slice->stream,
         .job = batch->first_job,
         .step = slice->view.step,
-        .first = slice->view.step == 0 && slice->view.first_stage == 0,
+        .first = (sequences || slice->view.step == 0) && slice->view.first_stage == 0,
         .last = batch->launched,
         .quiet = batch->ends_quietly,
         .logged = slice->logged && dispatcher->config.scope.level >= SF_LOG_KERNELS,
         .payloads = batch->payloads,
         .rows = batch->row_count,
         .duration_ns = stretched ? sf_max(slice->view.duration_ns, 1) : 0,
+        .step_io = sequences && sequences->model->engine ? &sequences->io : NULL,
     };
     sf_backend *backend = dispatcher->config.backend;
     if (!backend->ops->launch(backend, &launch, error)) return false;

@@ -149,6 +149,7 @@ static inline job_record *job_of(const sf_job *view) {
 
 static inline void free_steps(job_record *job) {
     if (job->sequence) free(job->sequence->holding.named);
+    if (job->sequence) free(job->sequence->text);
     free(job->sequence);
     free(job->phases);
     job->sequence = NULL;

@@ -1,5 +1,6 @@
 // A token model's batch lasts for one step. This forms it, and takes in the tokens that it gives.
 #include "policies/core/state.h"
+#include "policies/core/step_inputs.h"
 
 #include <inttypes.h>
 
@@ -66,11 +67,18 @@ batch_record *sf_token_batch_form(sf_dispatcher *dispatcher, int32_t index) {
     for (int32_t i = 1; i < batch->row_count; i++)
         if (sf_queued_before(&batch->rows[i].job->queued, &batch->leader->queued))
             batch->leader = batch->rows[i].job;
-    const sf_step_costs *costs = &sequences->model->costs;
-    int64_t step_ns = sf_step_cost_ns(costs, &sequences->work);
-    sequences->steps_far_outside += sf_step_is_far_outside(costs, &sequences->work);
-    batch->position =
-        sf_position_start(dispatcher, batch->leader, nearest_shape(&model->view, step_ns));
+    const sf_token_model *tokens = sequences->model;
+    const sf_step_work *work = &sequences->work;
+    int64_t step_ns = sf_step_cost_ns(&tokens->costs, work);
+    int32_t profile;
+    if (tokens->engine) {
+        profile = sf_step_size_for(&tokens->request, work->prefill_tokens, work->decodes);
+        if (!sf_step_inputs_write(sequences, &tokens->request.sizes[profile])) return NULL;
+    } else {
+        profile = nearest_shape(&model->view, step_ns);
+        sequences->steps_far_outside += sf_step_is_far_outside(&tokens->costs, work);
+    }
+    batch->position = sf_position_start(dispatcher, batch->leader, profile);
     sf_position_stretch(&batch->position, step_ns);
     batch->position.step = batch->steps_finished = sequences->step;
     return batch;
@@ -80,6 +88,8 @@ static bool take_token(sf_dispatcher *dispatcher, const job_record *job, sf_step
                        sf_error *error) {
     sf_sequence *sequence = job->sequence;
     int64_t before_ns = sequence->last_token_ns;
+    if (sequence->text)
+        sf_step_output_take(dispatcher->models[job->view.model].sequences, sequence, job->row);
     sequence->generated++;
     sequence->decoding = true;
     sequence->last_token_ns = step->finish_ns;
@@ -132,9 +142,23 @@ double sf_dispatcher_part_far_outside(const sf_dispatcher *dispatcher, int32_t m
     return (double)sequences->steps_far_outside / fmax((double)(sequences->step + 1), 1);
 }
 
+// A move reads and writes each token, so it costs what two reads by attention do.
+static void warn_of_moves(const model_record *model, const sf_warnings *warnings) {
+    const sf_sequences *sequences = model->sequences;
+    int64_t moved = sequences->layout.moved_tokens;
+    if (2 * moved <= sequences->read_tokens / 10) return;
+    sf_warn(
+        warnings,
+        "the KV pool of \"%s\" was so full that %" PRId64
+        " tokens were moved to keep each job's together, beside the %" PRId64
+        " that attention read; a simulation leaves out that time, so raise kv_tokens to compare",
+        model->view.name, moved, sequences->read_tokens);
+}
+
 void sf_token_models_warn(const sf_dispatcher *dispatcher, const sf_warnings *warnings) {
     for (int32_t i = 0; i < dispatcher->host.model_count; i++) {
         const sf_sequences *sequences = dispatcher->models[i].sequences;
+        if (sequences) warn_of_moves(&dispatcher->models[i], warnings);
         if (!sequences || sequences->steps_far_outside == 0) continue;
         const sf_step_costs *costs = &sequences->model->costs;
         sf_warn(warnings,

@@ -22,37 +22,58 @@ _captured: dict[tuple[object, ...], Captured] = {}
 
 def capture_workload_model(wanted: Wanted) -> Capture:
     key = (wanted.name, wanted.source, wanted.shapes, *wanted.profiles, *wanted.batch_sizes)
+    key += (bytes(wanted.tokens or b""),)
     # Standard output is for the results.
     with contextlib.redirect_stdout(sys.stderr):
         if key not in _captured:
-            with naming_failures(wanted.name, "built"):
-                module, inputs = build(wanted.source, wanted.shapes)
-            captured = capture(wanted, module, inputs)
-            captured.rebatch(wanted.batch_sizes)
-            _captured[key] = captured
+            _captured[key] = capture_tokens(wanted) if wanted.tokens else capture(wanted)
         graphs = _captured[key].replicas(wanted.replicas, wanted.profile)
     for replica in graphs.replicas[: graphs.replica_count]:
         library().sf_python_keep_graph(replica.graph)
     return graphs
 
 
-def capture(wanted: Wanted, module: Any, inputs: Any) -> Captured:
+def capture_tokens(wanted: Wanted) -> Captured:
+    """Under other limits, as in a sweep, it keeps its weights."""
+    assert wanted.tokens
+    with naming_failures(wanted.name, "built"):
+        from ._capture_tokens import CapturedTokens  # only these need Transformers
+
+        alike = (
+            x for key, x in reversed(_captured.items()) if key[:2] == (wanted.name, wanted.source)
+        )
+        earlier = next((x for x in alike if isinstance(x, CapturedTokens)), None)
+        torch.manual_seed(0)
+        model = earlier.module if earlier else make(wanted.source)
+    return CapturedTokens(wanted.name, model, wanted.tokens, earlier)
+
+
+def capture(wanted: Wanted) -> Captured:
+    with naming_failures(wanted.name, "built"):
+        module, inputs = build(wanted.source, wanted.shapes)
+    captured: Captured
     if isinstance(module, Steps):
-        return CapturedSteps(wanted.name, module, wanted.profiles)
-    if len(wanted.profiles) > 1 and not wanted.batch_sizes:
+        captured = CapturedSteps(wanted.name, module, wanted.profiles)
+    elif len(wanted.profiles) > 1 and not wanted.batch_sizes:
         raise CaptureError(
             f'model "{wanted.name}" has several profiles, so its function must give a sofrito.Steps'
         )
-    return Captured(wanted.name, module, *as_arguments(inputs))
+    else:
+        captured = Captured(wanted.name, module, *as_arguments(inputs))
+    captured.rebatch(wanted.batch_sizes)
+    return captured
+
+
+def make(source: str) -> Any:
+    made = find(source)
+    return made if isinstance(made, torch.nn.Module | Steps) else made()
 
 
 def build(source: str, shapes: str) -> tuple[Any, Any]:
     """The module and its example inputs. `shapes` comes before the function's own inputs."""
     torch.manual_seed(0)
     inputs = parse_inputs(shapes) if shapes else None
-    made = find(source)
-    if not isinstance(made, torch.nn.Module | Steps):
-        made = made()
+    made = make(source)
     if isinstance(made, Steps):
         if shapes:
             raise CaptureError("its replicas have their own inputs; remove `input`")

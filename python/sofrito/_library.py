@@ -1,6 +1,6 @@
 """libsofrito through ctypes, which lets go of the GIL for each call.
 
-It mirrors <sofrito/scheduler.h>, gpu_backend/captured.h and binding.c.
+It mirrors <sofrito/scheduler.h>, gpu_backend/captured.h, workloads/token_engine.h and binding.c.
 """
 
 import ctypes
@@ -29,6 +29,7 @@ INPUT_ERROR = 1
 ADMITTED, BAD_SUBMISSION = 0, 3
 JOB_DONE, JOB_DROPPED, JOB_CANCELLED = 0, 1, 3
 MOST_DIMENSIONS = 8
+PIECE_TOKENS, MOST_STEP_SIZES = 128, 80
 
 WarningCallback = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
 Question = ctypes.CFUNCTYPE(c_bool)
@@ -105,6 +106,45 @@ class Replica(ctypes.Structure):
     ]
 
 
+class StepSize(ctypes.Structure):
+    _fields_ = [
+        ("tokens", c_int32),
+        ("jobs", c_int32),
+        ("pieces", c_int32),
+        ("name", ctypes.c_char * 20),
+    ]
+
+
+class EngineRequest(ctypes.Structure):
+    _fields_ = [
+        ("kv_tokens", c_int64),
+        ("max_context", c_int64),
+        ("kv_block", c_int64),
+        ("size_count", c_int32),
+        ("sizes", StepSize * MOST_STEP_SIZES),
+    ]
+
+
+FinishCallback = ctypes.CFUNCTYPE(None, c_int64, POINTER(c_int32), c_int64, c_int64)
+
+
+class Engine(ctypes.Structure):
+    _fields_ = [
+        ("description", c_char_p),
+        ("kv_tokens", c_int64),
+        ("max_context", c_int64),
+        ("vocabulary", c_int64),
+        ("cache", c_void_p),
+        ("planes", c_int64),
+        ("plane_bytes", c_int64),
+        ("token_bytes", c_int64),
+        ("places", c_int64),
+        ("inputs", c_void_p),
+        ("outputs", c_void_p),
+        ("finished", FinishCallback),
+    ]
+
+
 class Capture(ctypes.Structure):
     _fields_ = [
         ("model", c_char_p),
@@ -115,6 +155,7 @@ class Capture(ctypes.Structure):
         ("replica_bytes", c_int64),
         ("inputs", POINTER(Tensor)),
         ("outputs", POINTER(Tensor)),
+        ("engine", POINTER(Engine)),
     ]
 
 
@@ -128,6 +169,7 @@ CaptureCallback = ctypes.CFUNCTYPE(
     c_int32,
     c_int32,
     c_int64,
+    POINTER(EngineRequest),
     POINTER(Capture),
     POINTER(Failure),
 )
@@ -185,16 +227,21 @@ class Wanted:
     batch_sizes: list[int]  # by profile, rising; empty if its jobs run one at a time
     profile: int
     replicas: int
+    tokens: EngineRequest | None  # of a token model
 
 
 def capture_callback(capture: Callable[[Wanted], Capture]) -> Any:
     def call(*arguments: Any) -> None:
-        name, source, shapes, names, sizes, count, profile, replicas, out, failure = arguments
+        name, source, shapes, names, sizes, count, profile, replicas, asked, out, failure = (
+            arguments
+        )
         name, source, shapes = (os.fsdecode(text or b"") for text in (name, source, shapes))
         profiles = [os.fsdecode(text) for text in names[:count]]
         sizes = sizes[:count] if sizes else []
+        tokens = EngineRequest.from_buffer_copy(asked.contents) if asked else None
+        wanted = Wanted(name, source, shapes, profiles, sizes, profile, replicas, tokens)
         try:
-            out[0] = capture(Wanted(name, source, shapes, profiles, sizes, profile, replicas))
+            out[0] = capture(wanted)
         except Error as error:
             failure.contents.kind = INPUT_ERROR
             failure.contents.message = str(error).encode(errors="replace")[:4000]

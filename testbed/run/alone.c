@@ -23,6 +23,7 @@ static bool simulate_tokens(sf_dispatcher_config config, sf_model model, sf_lone
                             int64_t *alone_ns, sf_error *error) {
     sf_token_model uncached = *model.tokens;
     uncached.prefix_block = 0;
+    uncached.engine = NULL;
     model.tokens = &uncached;
     sf_lone_jobs least = {0};
     sf_lone_jobs_add(&least, &uncached, (sf_job_tokens){1, 1});

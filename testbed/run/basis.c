@@ -89,7 +89,7 @@ static double store_step_costs(sf_run_log *log, const sf_workload *workload,
     bool doubted = false;
     for (int32_t i = 0; i < workload->model_count; i++) {
         const sf_model *model = &workload->models[i];
-        if (!model->tokens) continue;
+        if (!model->tokens || model->supplied) continue;
         const sf_step_costs *costs = &model->tokens->costs;
         const char *const keys[] = {"cost_samples", "cost_mean_error", "cost_worst_error"};
         const double values[] = {(double)costs->sample_count, costs->mean_error,

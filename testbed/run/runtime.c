@@ -26,6 +26,8 @@ static uint64_t source_of(const sf_model *model, int32_t profile) {
     for (int32_t i = 0; i < model->profile_count; i++)
         source = sf_hash_integer(source, sf_batch_size(model, i));
     source = sf_hash_integer(source, sf_batch_size(model, profile));
+    if (model->tokens)
+        source = sf_hash_bytes(source, &model->tokens->request, sizeof model->tokens->request);
     return sf_hash_text(sf_hash_text(source, model->torch), model->input);
 }
 
@@ -78,17 +80,19 @@ static const real_model *capture(sf_runtime *runtime, const sf_capturer *capture
 
 static bool supply_model(sf_runtime *runtime, const sf_setup *setup, sf_model *model,
                          sf_error *error) {
+    const sf_token_engine *engine = NULL;
     for (int32_t i = 0; i < model->profile_count; i++) {
         const real_model *real = capture(runtime, &setup->request->capturer, model, i, error);
         if (!real) return sf_workload_blame_code(&setup->workload, model, error);
         sf_model_supply(model, i, &real->profile);
         sf_gpu_capture graphs = real->capture;
+        engine = graphs.engine;
         graphs.model = model->name;
         graphs.profile_index = i;
         if (!sf_gpu_supply(runtime->backend, &graphs, error))
             return sf_fail_at(error, "model \"%.200s\"", model->name);
     }
-    return true;
+    return !model->tokens || sf_workload_take_engine(&setup->workload, model, engine, error);
 }
 
 // Each GPU has jitter of its own.
@@ -130,11 +134,14 @@ sf_runtime *sf_runtime_open(const sf_setup *setup, const sf_warnings *warnings, 
 bool sf_runtime_load(sf_runtime *runtime, sf_setup *setup, sf_error *error) {
     sf_workload *workload = &setup->workload;
     bool captured = false;
-    for (int32_t i = 0; i < workload->model_count; i++) {
-        if (!workload->models[i].supplied) continue;
-        if (!supply_model(runtime, setup, &workload->models[i], error)) return false;
-        captured = true;
-    }
+    // Token models come last, since a KV pool may take the memory that the others leave.
+    for (int last = 0; last < 2; last++)
+        for (int32_t i = 0; i < workload->model_count; i++) {
+            sf_model *model = &workload->models[i];
+            if (!model->supplied || (model->tokens != NULL) != last) continue;
+            if (!supply_model(runtime, setup, model, error)) return false;
+            captured = true;
+        }
     if (captured && !(sf_workload_adapt(workload, &setup->device, NULL, error) &&
                       sf_workload_check(workload, &setup->device, error)))
         return false;

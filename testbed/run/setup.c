@@ -81,17 +81,14 @@ static bool load_device(sf_setup *setup, sf_inputs *inputs, sf_error *error) {
     return device;
 }
 
-static bool refuse_live_tokens(const sf_setup *setup, sf_error *error) {
-    const sf_run_request *request = setup->request;
+static bool refuse_served_tokens(const sf_setup *setup, sf_error *error) {
     const sf_workload *workload = &setup->workload;
-    bool is_simulated = request->backend == SF_BACKEND_SIM && !request->outside_jobs;
-    for (int32_t i = 0; !is_simulated && i < workload->model_count; i++)
+    for (int32_t i = 0; setup->request->outside_jobs && i < workload->model_count; i++)
         if (workload->models[i].tokens && sf_workload_runs(workload, &workload->models[i]))
             return sf_bad_input(error,
-                                "%s: \"%.200s\" is a token model, and those can only be simulated, "
-                                "not %s; use `sofrito run` with --backend sim",
-                                workload->path, workload->models[i].name,
-                                request->outside_jobs ? "served" : "run on a GPU");
+                                "%s: \"%.200s\" is a token model, and those cannot be served; "
+                                "use `sofrito run`, or leave it out with --set %.200s.share=0",
+                                workload->path, workload->models[i].name, workload->models[i].name);
     return true;
 }
 
@@ -145,7 +142,7 @@ bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *s
     return sf_setup_parse(request, inputs, setup, warnings, error) &&
            refuse_live_fleet(setup, error) &&
            sf_workload_place_partitions(workload, &setup->device, warnings, error) &&
-           refuse_live_tokens(setup, error) &&
+           refuse_served_tokens(setup, error) &&
            sf_workload_place_tokens(workload, &setup->device, warnings, error) &&
            sf_workload_adapt(workload, &setup->device, warnings, error) &&
            sf_workload_check(workload, &setup->device, error);

@@ -75,9 +75,14 @@ def test_a_wrong_key_is_refused_with_the_way_out(sofrito, keys, message):
     assert message in sofrito("run", *prepare(sofrito, (0, 10, 1)), *sets, status=2).stderr
 
 
-def test_token_models_are_only_simulated(sofrito):
-    for command in (["run", "chat", "--backend", "gpu"], ["serve", "chat", "--name", "t"]):
-        assert "can only be simulated" in sofrito(*command, status=2).stderr
+def test_token_models_are_not_served(sofrito):
+    assert "cannot be served" in sofrito("serve", "chat", "--name", "t", status=2).stderr
+
+
+def test_a_job_longer_than_max_context_is_rejected(sofrito):
+    jobs = (0, 100, 2), (1, 100, 3), (2, 101, 1)
+    report = sofrito.json("run", *prepare(sofrito, *jobs, keys="max_context = 101"))
+    assert (report["done"], report["rejected"]) == (2, 1)
 
 
 def test_a_run_database_gives_back_the_costs_that_it_was_run_with(sofrito):

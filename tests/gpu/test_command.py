@@ -38,6 +38,16 @@ def test_stand_ins_run_in_batches(sofrito):
     assert run["mean_batch"] > 1.2
 
 
+@pytest.mark.parametrize("policy", ["fifo", "least-work"])
+def test_a_token_models_stand_ins_take_the_times_of_its_step_costs(sofrito, policy):
+    run = ["run", "chat", "--policy", policy, "--set", "jobs=20", "--set", "rate=inf"]
+    run += ["--set", "chat.output_tokens=uniform(5, 50)"]
+    live, simulated = sofrito.json(*run, "--backend", "gpu"), sofrito.json(*run)
+    assert live["execution"] == "stand-in"
+    for key in ("first_step_us", "step_us"):
+        assert live[key]["mean"] == pytest.approx(simulated[key]["mean"], rel=0.1)
+
+
 def test_a_batched_plugin_is_recorded_at_each_size_and_then_simulates(sofrito):
     head = "[workload]\nrate = 20000\njobs = 500\n[partition some]\nsms = 64\n"
     head += "[model rows]\nmax_batch = 4\npartition = some\n"

@@ -16,6 +16,7 @@
 // NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name)
 
 fake_cuda_state fake_cuda;
+void (*fake_cuda_before_copy)(uint64_t to, uint64_t from, uint64_t bytes);
 
 bool fake_cuda_fails(const char *function) {
     // Of a long run of calls to one function, only the first few count.
@@ -79,7 +80,7 @@ static void *make_graph(long nodes) {
     return graph;
 }
 
-static char thing, beacon, copy_rows;
+static char thing, beacon, copy_rows, stand_in;
 
 // A captured graph: 4 -> {3, 2} -> 1 -> 0, listed against its order. Node 1 is empty.
 enum { NODES = 5, EDGES = 5 };
@@ -102,10 +103,10 @@ static void list_edges(CUgraphNode *from, CUgraphNode *to, size_t *count) {
 }
 
 static void copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    if (fake_cuda_before_copy) fake_cuda_before_copy(to, from, bytes);
     memmove(pointer(to), pointer(from), bytes);
 }
 
-// Captured kernels have no arguments.
 static void run_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments) {
     fake_cuda.graph_nodes = 1;
     if (function == (CUfunction)&beacon) {
@@ -114,9 +115,12 @@ static void run_kernel(const CUlaunchConfig *config, CUfunction function, void *
         const sf_row_copy *rows = ((const sf_row_copies *)arguments[0])->items;
         for (unsigned i = 0; i < config->gridDimY; i++)
             copy(rows[i].to, rows[i].from, rows[i].bytes);
-    } else if (arguments && !is_hung()) {
-        sf_own_signal signal = ((const sf_stand_in_args *)arguments[0])->signal;
-        if (signal.flag) *(uint32_t *)pointer(signal.flag) = signal.mark;
+    } else if (function == (CUfunction)&stand_in && !is_hung()) {
+        const sf_stand_in_args *args = arguments[0];
+        if (args->signal.flag) *(uint32_t *)pointer(args->signal.flag) = args->signal.mark;
+        if (args->stretch)
+            fake_cuda.stand_in_ns =
+                args->block_ns * *(uint32_t *)pointer(args->stretch) / SF_UNSTRETCHED;
     }
 }
 
@@ -158,7 +162,8 @@ FAKE(cuCtxGetStreamPriorityRange, (int *least, int *greatest), *least = 0, *grea
 FAKE(cuModuleLoadData, (CUmodule *module, const void *image), *module = make(1))
 FAKE(cuModuleGetFunction, (CUfunction *f, CUmodule m, const char *name),
      *f = (CUfunction)(strcmp(name, "sf_beacon") == 0 ? &beacon :
-                       strcmp(name, "sf_copy_rows") == 0 ? &copy_rows : &thing))
+                       strcmp(name, "sf_copy_rows") == 0 ? &copy_rows :
+                       strstr(name, "stand_in") ? &stand_in : &thing))
 FAKE(cuModuleGetGlobal, (CUdeviceptr *address, size_t *bytes, CUmodule m, const char *name),
      static uint64_t global; *address = (uintptr_t)&global)
 FAKE(cuFuncGetAttribute, (int *value, CUfunction_attribute a, CUfunction f), *value = 32)

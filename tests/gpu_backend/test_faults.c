@@ -146,7 +146,7 @@ static void a_partition_that_cannot_be_had_is_refused(void **state) {
 typedef struct scenario {
     const char *option;
     sf_log_level level;
-    bool stand_ins, partitioned;
+    bool stand_ins, partitioned, tokens;
 } scenario;
 
 static bool run_job(gpu_fixture *fixture, sf_launch launch) {
@@ -169,18 +169,21 @@ static bool play(gpu_fixture *fixture, scenario s) {
                          spinning(1, 32, 0)};
     stages[3].block_trace_ns = (int64_t[]){1};
     if (s.stand_ins) fixture_add(fixture, stages, 4, 2, 3);
+    fixture->programs[1].stretched = s.tokens;
     fixture->partitions[0] = (sf_partition){"some", 0, 16};
     fixture->plan.partition_count = s.partitioned;
     fixture->programs[0].partition = s.partitioned ? SF_ANY_PARTITION : SF_NO_PARTITION;
     if (!fixture_start(fixture, s.level)) return false;
     char data;
     sf_gpu_payload payload = {(const void *[]){&data}, (void *[]){&data}, &data};
+    sf_step_io step = {&data, &data, &data, .planes = 70, .moves = &(sf_cache_move){1, 0, 1}, 1};
     for (int32_t job = 0; job < 4; job++)
         if (!run_job(fixture, (sf_launch){.program = s.stand_ins && job > 0,
                                           .job = job,
                                           .logged = job != 2,
                                           .payloads = (void *[]){&payload, &payload},
-                                          .rows = 1 + job % 2}))
+                                          .rows = 1 + job % 2,
+                                          .step_io = s.tokens ? &step : NULL}))
             return false;
     return fixture_finish(fixture);
 }
@@ -217,13 +220,31 @@ static void each_call_that_fails_is_named_and_leaks_nothing(void **state) {
     const scenario scenarios[] = {{"signal=callback", SF_LOG_BLOCKS, true},
                                   {"signal=flag", SF_LOG_BLOCKS, false},
                                   {"ahead=yes", SF_LOG_JOBS, true},
-                                  {"signal=event", SF_LOG_JOBS, false, true}};
+                                  {"signal=event", SF_LOG_JOBS, false, true},
+                                  {"signal=flag", SF_LOG_JOBS, true, false, true}};
     for (size_t i = 0; i < SF_COUNT(scenarios); i++) {
         fail_call(*state, scenarios[i], 0);
         long calls = fake_cuda.calls;
         for (long call = 1; call <= calls; call++) {
             fail_call(*state, scenarios[i], call);
         }
+    }
+}
+
+// Each kernel has two waves of blocks, and the GPU's costs around them do not stretch.
+static void a_stretched_step_spins_for_as_long_as_gives_it_its_time(void **state) {
+    gpu_fixture *fixture = *state;
+    fake_cuda = (fake_cuda_state){0};
+    require_ok(fixture_open(fixture, NULL), fixture->error);
+    sf_stage stage = spinning(INT64_C(4) * 132, 1024, 10 * SF_US);
+    fixture_add(fixture, (sf_stage[]){stage, stage}, 2, 1, 1);
+    fixture->programs[0].stretched = true;
+    require_ok(fixture_start(fixture, SF_LOG_JOBS), fixture->error);
+    int64_t plain_ns = sf_stage_alone_ns(&fixture->device, &stage) + fixture->device.graph_gap_ns;
+    for (int64_t block_ns = 2 * SF_US; block_ns < SF_MS; block_ns *= 3) {
+        sf_launch step = {.duration_ns = plain_ns + 2 * (block_ns - stage.block_ns)};
+        require_ok(fixture_run_job(fixture, step), fixture->error);
+        assert_in_range(fake_cuda.stand_in_ns, block_ns - 1, block_ns + 1);
     }
 }
 
@@ -265,6 +286,7 @@ int main(void) {
         fixture_test(another_profiler_keeps_cupti),
         fixture_test(a_partition_that_cannot_be_had_is_refused),
         fixture_test(each_call_that_fails_is_named_and_leaks_nothing),
+        fixture_test(a_stretched_step_spins_for_as_long_as_gives_it_its_time),
         fixture_test(a_lost_signal_ends_the_run),
         fixture_test(the_watchdog_ends_a_run_that_is_stuck),
     };

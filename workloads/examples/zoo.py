@@ -1,7 +1,8 @@
-"""The models of the examples `text` and `media`, and two chains of matrix products.
+"""The models of the examples `text`, `media` and `chat`, and two chains of matrix products.
 
 A workload names one as `torch = zoo.py:NAME`. Each function gives a module with random float16
-weights, and its inputs. The shipped profile of the same name was captured from it.
+weights, and its inputs. The shipped profile of the same name was captured from it. The functions
+llama3_* are for token models, and give only a Hugging Face model with random bfloat16 weights.
 """
 
 from collections.abc import Callable
@@ -81,6 +82,21 @@ def _llama_1b(length: int) -> Built:
     return module, _tokens(1, length)
 
 
+def _llama3(layers: int, width: int, inner_width: int, heads: int, tied: bool) -> Any:
+    config = transformers.LlamaConfig(
+        vocab_size=128256,
+        hidden_size=width,
+        intermediate_size=inner_width,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        num_key_value_heads=8,
+        max_position_embeddings=8192,
+        tie_word_embeddings=tied,
+    )
+    with torch.device("cuda"):
+        return transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+
+
 def _linear_chain(rows: int, width: int, layers: int) -> Built:
     model = _in_half(
         lambda: torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(layers)))
@@ -106,6 +122,21 @@ def llama1b_token() -> Built:
 def llama1b_prompt() -> Built:
     """The same on a prompt of 1,024 tokens."""
     return _llama_1b(1024)
+
+
+def llama3_1b() -> Any:
+    """The shape of Llama 3.2 1B: 2.47 GB of weights, and 32 KiB of KV cache for each token."""
+    return _llama3(16, 2048, 8192, 32, tied=True)
+
+
+def llama3_3b() -> Any:
+    """The shape of Llama 3.2 3B: 6.43 GB, and 112 KiB."""
+    return _llama3(28, 3072, 8192, 24, tied=True)
+
+
+def llama3_8b() -> Any:
+    """The shape of Llama 3 8B: 16.06 GB, and 128 KiB."""
+    return _llama3(32, 4096, 14336, 32, tied=False)
 
 
 def whisper() -> Built:
