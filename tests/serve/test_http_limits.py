@@ -8,7 +8,7 @@ import struct
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from support.http_serving import (
@@ -173,6 +173,25 @@ def test_sigterm_finishes_the_jobs_in_flight_and_sends_their_answers(serve):
         assert [read_response(connection)[0] for connection in waiting] == [200] * 4
     with pytest.raises(ConnectionRefusedError):
         http.connect()
+
+
+def test_under_load_every_job_that_is_done_by_the_end_has_been_answered(serve):
+    http = start(serve)
+
+    def count_answers(_):
+        statuses = []
+        with suppress(ConnectionError), http.connect() as connection:
+            while True:
+                connection.sendall(raw_request("plain", plain()))
+                statuses.append(read_response(connection)[0])
+        assert set(statuses) <= {200, 503}
+        return statuses.count(200)
+
+    with ThreadPoolExecutor(8) as threads:
+        counts = threads.map(count_answers, range(8))
+        eventually(lambda: http.metric("jobs_total") > 300)
+        done = http.server.stop()["done"]
+        assert sum(counts) == done
 
 
 def test_a_thousand_connections_cut_at_random_leave_nothing_behind(serve):
