@@ -47,6 +47,7 @@ profile = resnet50
 max_batch = 8
 """
 JOBS_PER_REQUEST = {"chat": 1, "bert": 20, "resnet50": 20}
+OTHER_KEYS: dict[str, object] = {}
 POLICIES = ["streams", "priority", "least-work"]
 LOADS = [0.4, 0.7]  # of the simulated peak under streams
 REQUESTS = 120
@@ -57,7 +58,7 @@ Runs = dict[tuple[str, float], Any]  # by policy and load
 
 
 def traffic(requests_per_s: float) -> dict[str, object]:
-    keys: dict[str, object] = {}
+    keys = dict(OTHER_KEYS)
     for model, jobs in JOBS_PER_REQUEST.items():
         keys |= {f"{model}.rate": jobs * requests_per_s, f"{model}.jobs": jobs * REQUESTS}
     return keys
@@ -147,7 +148,9 @@ def main() -> int:
     parser.add_argument("--live", type=Path, metavar="FOLDER", help="for the runs on the GPU")
     parser.add_argument("--device", default="h200")
     parser.add_argument("--bert", type=int, default=20, help="its jobs for each chat request (20)")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
+    OTHER_KEYS.update(setting.split("=", 1) for setting in given.set)
     JOBS_PER_REQUEST["bert"] = given.bert
     folder = given.live and given.live.resolve()
     if folder:
