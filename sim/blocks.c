@@ -1,42 +1,35 @@
 #include "sim/blocks.h"
 
-#include <string.h>
-
 typedef struct group {
     sf_sim_slice *slice;
     sf_timer timer;
-    int32_t sm; // of its one block, or SF_ABSENT if `counts` has them
+    int32_t sm; // of its one block, or SF_ABSENT if its set has them
     int32_t blocks;
-    alignas(SF_SLAB_ALIGNMENT) uint16_t counts[];
+    alignas(sf_block_set) unsigned char set[];
 } group;
 
-static void ranked_push(sf_ranked_slices *ranked, sf_sim_slice *slice) {
-    sf_slice_list_push(&ranked->lists[slice->launch.priority], slice);
-    ranked->used |= UINT32_C(1) << slice->launch.priority;
+static sf_block_set *set_of(group *own) {
+    return (sf_block_set *)(void *)own->set;
 }
 
-// The first slice of the highest of these priorities, a bit for each; NULL if there is none.
-static sf_sim_slice *ranked_first(const sf_ranked_slices *ranked, uint32_t priorities) {
-    priorities &= ranked->used;
-    return priorities ? ranked->lists[31 - __builtin_clz(priorities)].first : NULL;
-}
-
-static void ranked_remove(sf_ranked_slices *ranked, sf_sim_slice *before, sf_sim_slice *slice) {
-    sf_slice_list *list = &ranked->lists[slice->launch.priority];
-    sf_slice_list_remove(list, before, slice);
-    ranked->used ^= (uint32_t)(list->first == NULL) << slice->launch.priority;
-}
-
-static void set_lanes(uint16_t *lanes, int32_t first, int32_t count, bool set) {
-    memset(lanes + first, set ? UINT8_MAX : 0, (size_t)count * sizeof *lanes);
+// It goes behind those of its own and higher priorities.
+static void push_by_priority(sf_slice_list *line, sf_sim_slice *slice) {
+    int32_t priority = slice->launch.priority;
+    if (!line->first || line->last->launch.priority >= priority) {
+        sf_slice_list_push(line, slice);
+        return;
+    }
+    sf_sim_slice **link = &line->first;
+    while ((*link)->launch.priority >= priority) link = &(*link)->next;
+    slice->next = *link;
+    *link = slice;
 }
 
 void sf_blocks_init(sf_blocks *blocks, const sf_device *device, bool vectorised, sf_agenda *agenda,
                     sf_event_sink sink) {
     *blocks = (sf_blocks){.device = device, .agenda = agenda, .sink = sink, .settled = true};
     sf_sms_init(&blocks->sms, device, vectorised);
-    set_lanes(blocks->open, 0, blocks->sms.count, true);
-    blocks->groups.item_bytes = sizeof(group) + (size_t)blocks->sms.lanes * sizeof(uint16_t);
+    blocks->groups.item_bytes = sizeof(group) + sf_block_set_bytes(&blocks->sms);
 }
 
 void sf_blocks_free(sf_blocks *blocks) {
@@ -49,16 +42,15 @@ static bool is_stuck(const sf_blocks *blocks, const sf_sim_slice *slice) {
 
 // Whether it is plain that nothing can be placed, without a walk down the line.
 static bool is_settled(const sf_blocks *blocks) {
-    const sf_sim_slice *first = ranked_first(&blocks->placing, UINT32_MAX);
-    return !first || (is_stuck(blocks, first) && !first->launch.partition);
+    const sf_sim_slice *first = blocks->placing.first;
+    return !first || first == blocks->stuck;
 }
 
-void sf_blocks_add(sf_blocks *blocks, sf_sim_slice *slice) {
-    slice->unplaced = slice->stage->blocks;
+static void enter_line(sf_blocks *blocks, sf_sim_slice *slice) {
     slice->stuck_at = SF_ABSENT;
     bool admitted = blocks->resident < blocks->device->resident_kernels;
     blocks->resident += admitted;
-    ranked_push(admitted ? &blocks->placing : &blocks->outside, slice);
+    push_by_priority(admitted ? &blocks->placing : &blocks->outside, slice);
     blocks->settled = is_settled(blocks);
 }
 
@@ -67,27 +59,6 @@ static void count_running(sf_blocks *blocks, sf_sim_slice *slice, int64_t change
     slice->running += change;
     blocks->crowd.kernels += slice->running > 0;
     blocks->crowd.load += change * slice->stage->load;
-}
-
-sf_sim_slice *sf_blocks_end(sf_blocks *blocks, sf_timer *timer) {
-    group *ended = SF_OWNER(timer, group, timer);
-    sf_sim_slice *slice = ended->slice;
-    if (ended->sm == SF_ABSENT)
-        blocks->sms.ops.release(&blocks->sms, &slice->stage->need, ended->counts);
-    else
-        sf_sms_release_one(&blocks->sms, &slice->stage->need, ended->sm);
-    blocks->releases++;
-    blocks->settled = !blocks->placing.used;
-    count_running(blocks, slice, -ended->blocks);
-    sf_slab_give(&blocks->groups, ended);
-    if (slice->running + slice->unplaced > 0) return NULL;
-    blocks->resident--;
-    sf_sim_slice *admitted = ranked_first(&blocks->outside, UINT32_MAX);
-    if (admitted) {
-        ranked_remove(&blocks->outside, NULL, admitted);
-        sf_blocks_add(blocks, admitted);
-    }
-    return slice;
 }
 
 // Blocks just placed.
@@ -124,12 +95,21 @@ static bool log_block(sf_blocks *blocks, const sf_sim_slice *slice, int64_t bloc
     return blocks->sink.put(blocks->sink.context, &event, error);
 }
 
+SF_RARE static bool log_group(sf_blocks *blocks, placement placed, int64_t end_ns, int64_t run_ns,
+                              sf_error *error) {
+    uint16_t counts[SF_MAX_SMS];
+    sf_sms_spell_out(&blocks->sms, set_of(placed.group), counts);
+    int64_t block = placed.first;
+    for (int32_t sm = 0; sm < blocks->sms.count; sm++)
+        for (int64_t last = block + counts[sm]; block < last; block++)
+            if (!log_block(blocks, placed.slice, block, sm, end_ns, run_ns, error)) return false;
+    return true;
+}
+
 static bool start_group(sf_blocks *blocks, const placement *placed, int64_t end_ns, int64_t run_ns,
                         sf_error *error) {
-    int64_t block = placed->first;
-    for (int32_t sm = 0; placed->slice->launch.logs_blocks && sm < blocks->sms.count; sm++)
-        for (int64_t last = block + placed->group->counts[sm]; block < last; block++)
-            if (!log_block(blocks, placed->slice, block, sm, end_ns, run_ns, error)) return false;
+    if (placed->slice->launch.logs_blocks && !log_group(blocks, *placed, end_ns, run_ns, error))
+        return false;
     return schedule(blocks, placed->group, placed->slice, SF_ABSENT, placed->count, end_ns, error);
 }
 
@@ -140,13 +120,17 @@ static int64_t dispatched_ns(const placement *placed, int64_t block) {
 }
 
 // Each block is a group of its own. They are numbered SM by SM.
-static bool start_traced(sf_blocks *blocks, const placement *placed, double pace, sf_error *error) {
+SF_RARE static bool start_traced(sf_blocks *blocks, const placement *placed, double pace,
+                                 sf_error *error) {
     sf_sim_slice *slice = placed->slice;
     const sf_sim_stage *stage = slice->stage;
+    uint16_t counts[SF_MAX_SMS];
+    sf_sms_spell_out(&blocks->sms, set_of(placed->group), counts);
+    sf_sms_remove_set(set_of(placed->group));
     int64_t block = placed->first;
     blocks->dispatching_until_ns = dispatched_ns(placed, placed->first + placed->count);
     for (int32_t sm = 0; block < placed->first + placed->count; sm++)
-        for (int64_t last = block + placed->group->counts[sm]; block < last; block++) {
+        for (int64_t last = block + counts[sm]; block < last; block++) {
             int64_t run_ns = sf_stretch(stage->block_trace_ns[block], pace);
             int64_t sent_ns =
                 placed->first == 0 ? blocks->dispatching_until_ns : dispatched_ns(placed, block);
@@ -162,21 +146,15 @@ static bool start_traced(sf_blocks *blocks, const placement *placed, double pace
 }
 
 // The placement's last `count` blocks run half as long, as a group of their own.
-static bool start_uneven(sf_blocks *blocks, placement placed, int64_t count, int64_t end_ns,
-                         int64_t run_ns, sf_error *error) {
+SF_RARE static bool start_uneven(sf_blocks *blocks, placement placed, int64_t count, int64_t end_ns,
+                                 int64_t run_ns, sf_error *error) {
     placement tail = placed;
     if (count < placed.count) {
         placed.count -= count;
         tail = (placement){placed.slice, sf_slab_take(&blocks->groups), placed.first + placed.count,
                            count};
         if (!tail.group) return sf_no_memory(error);
-        set_lanes(tail.group->counts, 0, blocks->sms.lanes, false);
-        for (int32_t sm = blocks->sms.count - 1; count > 0; sm--) {
-            uint16_t moved = (uint16_t)sf_min(count, placed.group->counts[sm]);
-            tail.group->counts[sm] = moved;
-            placed.group->counts[sm] -= moved;
-            count -= moved;
-        }
+        sf_sms_split_set(&blocks->sms, set_of(placed.group), count, set_of(tail.group));
         if (!start_group(blocks, &placed, end_ns, run_ns, error)) return false;
     }
     return start_group(blocks, &tail, end_ns - run_ns / 2, run_ns - run_ns / 2, error);
@@ -188,14 +166,12 @@ static int64_t undisturbed_waves(const sf_blocks *blocks, const placement *place
                                  int64_t until_ns) {
     const sf_sim_slice *slice = placed->slice;
     int64_t even = slice->unplaced - slice->stage->scaling.short_blocks;
-    if (even <= placed->count || placed->first == 0 || slice->launch.logs_blocks) return 0;
-    // Beside a partition, other kernels need the dispatcher in between.
-    const sf_ranked_slices *placing = &blocks->placing;
-    bool alone = ranked_first(placing, UINT32_MAX) == slice && !slice->next &&
-                 placing->used == UINT32_C(1) << slice->launch.priority;
-    if (!alone && (slice->launch.partition || ranked_first(placing, UINT32_MAX) != slice)) return 0;
     int64_t free_ns = sf_min(until_ns, sf_agenda_next_ns(blocks->agenda) - 1) - placed->now_ns;
-    if (free_ns < wave_ns) return 0;
+    if (placed->first == 0 || free_ns < wave_ns || even <= placed->count ||
+        slice->launch.logs_blocks)
+        return 0;
+    // Beside a partition, other kernels need the dispatcher in between.
+    if (blocks->placing.first != slice || (slice->launch.partition && slice->next)) return 0;
     int64_t waves = (even - 1) / placed->count;
     return wave_ns == 0 ? waves : sf_min(waves, free_ns / wave_ns);
 }
@@ -218,14 +194,16 @@ static bool start_even(sf_blocks *blocks, const placement *placed, double pace, 
                : start_group(blocks, placed, begin_ns + wave_ns, run_ns, error);
 }
 
-static bool place_kernel(sf_blocks *blocks, sf_sim_slice *slice, const uint16_t *allowed,
-                         int64_t now_ns, int64_t until_ns, sf_error *error) {
+static bool place_kernel(sf_blocks *blocks, sf_sim_slice *slice, int64_t now_ns, int64_t until_ns,
+                         sf_error *error) {
     const sf_sim_stage *stage = slice->stage;
     group *taken = sf_slab_take(&blocks->groups);
     if (!taken) return sf_no_memory(error);
+    if (slice->unplaced == stage->blocks)
+        slice->eviction = sf_eviction(blocks->device, now_ns - slice->ready_ns);
+    double pace = slice->pace * sf_slowdown(blocks->device, slice, &blocks->crowd);
     int32_t wanted = (int32_t)sf_min(slice->unplaced, INT32_MAX);
-    sf_placed found =
-        blocks->sms.ops.place(&blocks->sms, &stage->need, wanted, allowed, taken->counts);
+    sf_placed found = sf_sms_place(&blocks->sms, &stage->need, wanted, set_of(taken));
     slice->stuck_at = blocks->releases;
     if (found.blocks == 0) {
         sf_slab_give(&blocks->groups, taken);
@@ -237,13 +215,9 @@ static bool place_kernel(sf_blocks *blocks, sf_sim_slice *slice, const uint16_t 
                         found.blocks,
                         stage->need.blocks_per_sm - found.room,
                         now_ns};
-    if (placed.first == 0) {
-        slice->eviction = sf_eviction(blocks->device, now_ns - slice->ready_ns);
-        slice->start_ns += now_ns - slice->ready_ns;
-    }
+    if (placed.first == 0) slice->start_ns += now_ns - slice->ready_ns;
     slice->unplaced -= placed.count;
     count_running(blocks, slice, placed.count);
-    double pace = slice->pace * sf_slowdown(blocks->device, slice, &blocks->crowd);
     bool ok = stage->block_trace_ns ? start_traced(blocks, &placed, pace, error)
                                     : start_even(blocks, &placed, pace, until_ns, error);
     if (placed.first > 0) return ok;
@@ -256,33 +230,101 @@ static bool place_kernel(sf_blocks *blocks, sf_sim_slice *slice, const uint16_t 
 // The first kernel in line that is not stuck, and has SMs for which none before it waits. It closes
 // the partitions of those that it passes.
 static sf_sim_slice *next_in_line(sf_blocks *blocks, sf_sim_slice **before) {
-    sf_sim_slice *slice = ranked_first(&blocks->placing, UINT32_MAX);
-    while (slice) {
+    for (sf_sim_slice *slice = blocks->placing.first; slice; slice = slice->next) {
         const sf_partition *partition = slice->launch.partition;
         if (!partition) return is_stuck(blocks, slice) ? NULL : slice;
-        if (blocks->open[partition->first_sm] && !is_stuck(blocks, slice)) return slice;
-        set_lanes(blocks->open, partition->first_sm, partition->sms, false);
-        *before = slice->next ? slice : NULL;
-        uint32_t lower = (UINT32_C(1) << slice->launch.priority) - 1;
-        slice = slice->next ? slice->next : ranked_first(&blocks->placing, lower);
+        if (sf_sms_is_open(&blocks->sms, partition->first_sm) && !is_stuck(blocks, slice))
+            return slice;
+        sf_sms_set_open(&blocks->sms, partition->first_sm, partition->sms, false);
+        *before = slice;
     }
     return NULL;
 }
 
-static const uint16_t *lanes_for(sf_blocks *blocks, const sf_partition *partition) {
-    if (!partition) return blocks->open;
-    set_lanes(blocks->confined, 0, blocks->sms.lanes, false);
-    set_lanes(blocks->confined, partition->first_sm, partition->sms, true);
-    return blocks->confined;
+static void confine(sf_sms *sms, const sf_partition *partition) {
+    sf_sms_set_open(sms, 0, sms->count, false);
+    sf_sms_set_open(sms, partition->first_sm, partition->sms, true);
 }
 
-bool sf_blocks_place(sf_blocks *blocks, int64_t now_ns, int64_t until_ns, sf_error *error) {
+SF_FLAT bool sf_blocks_place(sf_blocks *blocks, int64_t now_ns, int64_t until_ns, sf_error *error) {
+    const sf_sim_slice *first = blocks->placing.first;
     sf_sim_slice *before = NULL, *slice = next_in_line(blocks, &before);
-    bool ok = !slice || place_kernel(blocks, slice, lanes_for(blocks, slice->launch.partition),
-                                     now_ns, until_ns, error);
-    if (slice != ranked_first(&blocks->placing, UINT32_MAX))
-        set_lanes(blocks->open, 0, blocks->sms.count, true);
-    if (slice && slice->unplaced == 0) ranked_remove(&blocks->placing, before, slice);
+    if (slice && slice->launch.partition) confine(&blocks->sms, slice->launch.partition);
+    bool ok = !slice || place_kernel(blocks, slice, now_ns, until_ns, error);
+    if (first && first->launch.partition) sf_sms_set_open(&blocks->sms, 0, blocks->sms.count, true);
+    if (slice && slice->unplaced == 0)
+        sf_slice_list_remove(&blocks->placing, before, slice);
+    else if (slice && slice == first && !slice->launch.partition)
+        blocks->stuck = slice;
     blocks->settled = !slice || is_settled(blocks);
     return ok;
+}
+
+// Returns the slice if its kernel has now ended.
+static sf_sim_slice *release(sf_blocks *blocks, group *ended) {
+    sf_sim_slice *slice = ended->slice;
+    if (ended->sm == SF_ABSENT)
+        sf_sms_release(&blocks->sms, &slice->stage->need, set_of(ended));
+    else
+        sf_sms_release_one(&blocks->sms, &slice->stage->need, ended->sm);
+    blocks->releases++;
+    blocks->stuck = NULL;
+    blocks->settled = !blocks->placing.first;
+    count_running(blocks, slice, -ended->blocks);
+    sf_slab_give(&blocks->groups, ended);
+    if (slice->running + slice->unplaced > 0) return NULL;
+    blocks->resident--;
+    if (blocks->outside.first) enter_line(blocks, sf_slice_list_pop(&blocks->outside));
+    return slice;
+}
+
+// Whether the dispatcher is free, and all the events of this instant have been taken.
+static bool may_place(const sf_blocks *blocks, int64_t now_ns) {
+    return blocks->dispatching_until_ns <= now_ns && sf_agenda_next_ns(blocks->agenda) > now_ns;
+}
+
+// Whether the next thing to happen is that its own kernel fills the group's places again.
+static bool is_refilled(const sf_blocks *blocks, const group *ended, int64_t now_ns) {
+    const sf_sim_slice *slice = ended->slice;
+    return slice == blocks->stuck && slice == blocks->placing.first &&
+           slice->unplaced > ended->blocks && ended->sm == SF_ABSENT && may_place(blocks, now_ns);
+}
+
+static bool refill(sf_blocks *blocks, group *ended, int64_t now_ns, int64_t until_ns,
+                   sf_error *error) {
+    sf_sim_slice *slice = ended->slice;
+    const sf_sim_stage *stage = slice->stage;
+    blocks->sms.ops.renew(&blocks->sms, &stage->need, set_of(ended)->counts);
+    placement placed = {
+        slice, ended, stage->blocks - slice->unplaced, ended->blocks, stage->need.blocks_per_sm,
+        now_ns};
+    slice->unplaced -= placed.count;
+    double pace = slice->pace * sf_slowdown(blocks->device, slice, &blocks->crowd);
+    return start_even(blocks, &placed, pace, until_ns, error);
+}
+
+SF_FLAT bool sf_blocks_end(sf_blocks *blocks, sf_timer *timer, int64_t now_ns, int64_t until_ns,
+                           sf_sim_slice **done, sf_error *error) {
+    group *ended = SF_OWNER(timer, group, timer);
+    *done = NULL;
+    if (is_refilled(blocks, ended, now_ns)) return refill(blocks, ended, now_ns, until_ns, error);
+    *done = release(blocks, ended);
+    return true;
+}
+
+// A kernel that would be alone in the line joins it only if it does not fit at once.
+SF_FLAT bool sf_blocks_add(sf_blocks *blocks, sf_sim_slice *slice, int64_t now_ns, int64_t until_ns,
+                           sf_error *error) {
+    slice->unplaced = slice->stage->blocks;
+    if (blocks->placing.first || !may_place(blocks, now_ns) || slice->launch.partition ||
+        blocks->resident == blocks->device->resident_kernels) {
+        enter_line(blocks, slice);
+        return true;
+    }
+    blocks->resident++;
+    if (!place_kernel(blocks, slice, now_ns, until_ns, error)) return false;
+    if (slice->unplaced == 0) return true;
+    sf_slice_list_push(&blocks->placing, slice);
+    blocks->stuck = slice;
+    return true;
 }

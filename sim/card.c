@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { COPY_DIRECTIONS = 3 };
+enum { COPY_DIRECTIONS = 3, CACHE_LINE_BYTES = 64 };
 
 struct sf_card {
     sf_blocks blocks;
@@ -210,20 +210,28 @@ static bool start_transfer(sf_card *card, sf_sim_slice *slice, sf_error *error) 
     return set_timer(card, slice, SF_TIMER_STAGE_END, *free_ns, error);
 }
 
+// A mix has too many stages for the processor's first-level cache.
+static void prefetch(const sf_sim_stage *stage) {
+    for (size_t at = 0; at < sizeof *stage; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)stage + at);
+    __builtin_prefetch((const char *)(stage + 1) - 1);
+}
+
 static bool start_stage(sf_card *card, sf_sim_slice *slice, sf_error *error) {
     if (card->jitter.spread > 0)
         slice->pace = slice->stretch * sf_jitter_factor(&card->jitter, slice->launch.job,
                                                         slice->launch.step, sf_stage_number(slice));
     if (slice->stage->kind != SF_KERNEL) return start_transfer(card, slice, error);
     slice->ready_ns = card->now_ns;
-    sf_blocks_add(&card->blocks, slice);
-    return true;
+    if (slice->stage != sf_last_stage(slice)) prefetch(slice->stage + 1);
+    return sf_blocks_add(&card->blocks, slice, card->now_ns, card->until_ns, error);
 }
 
 static bool handle(sf_card *card, sf_timer *timer, sf_error *error) {
     if (timer->kind == SF_TIMER_GROUP_END) {
-        sf_sim_slice *ended = sf_blocks_end(&card->blocks, timer);
-        return !ended || end_stage(card, ended, error);
+        sf_sim_slice *ended;
+        return sf_blocks_end(&card->blocks, timer, card->now_ns, card->until_ns, &ended, error) &&
+               (!ended || end_stage(card, ended, error));
     }
     sf_sim_slice *slice = SF_OWNER(timer, sf_sim_slice, timer);
     if (timer->kind == SF_TIMER_STAGE_READY) return start_stage(card, slice, error);
@@ -231,11 +239,13 @@ static bool handle(sf_card *card, sf_timer *timer, sf_error *error) {
 }
 
 int64_t sf_card_next_ns(const sf_card *card) {
-    return sf_min(sf_card_seen_ns(card), sf_min(sf_agenda_next_ns(&card->agenda),
-                                                sf_blocks_next_ns(&card->blocks, card->now_ns)));
+    int64_t next_ns =
+        sf_min(sf_agenda_next_ns(&card->agenda), sf_blocks_next_ns(&card->blocks, card->now_ns));
+    return sf_min(sf_card_seen_ns(card),
+                  next_ns == SF_NEVER ? SF_NEVER : next_ns + card->device->signal_ns);
 }
 
-bool sf_card_run(sf_card *card, int64_t from_ns, int64_t until_ns, sf_error *error) {
+SF_FLAT bool sf_card_run(sf_card *card, int64_t from_ns, int64_t until_ns, sf_error *error) {
     card->from_ns = from_ns;
     card->until_ns = sf_clamp(sf_card_seen_ns(card), from_ns, sf_min(until_ns, SF_NEVER - 1));
     for (;;) {

@@ -32,7 +32,7 @@ static inline double sf_eviction(const sf_device *device, int64_t waited_ns) {
     return device->eviction * (double)waited_ns / (double)(waited_ns + device->eviction_wait_ns);
 }
 
-// The factor on the time of the slice's blocks that start now.
+// The factor on the time of the slice's blocks that are about to start.
 static inline double sf_slowdown(const sf_device *device, const sf_sim_slice *slice,
                                  const sf_crowd *crowd) {
     const sf_sim_stage *stage = slice->stage;
@@ -44,7 +44,8 @@ static inline double sf_slowdown(const sf_device *device, const sf_sim_slice *sl
                     scaling->overflow * crowd->cache_taken * crowd->cache_taken +
                     scaling->sensitivity * others_load;
     if (device->contention == 0) return factor;
-    return factor + device->contention * (1 - scaling->fill) * sf_others_part(crowd->kernels);
+    int64_t kernels = crowd->kernels + (slice->running == 0);
+    return factor + device->contention * (1 - scaling->fill) * sf_others_part(kernels);
 }
 
 #endif

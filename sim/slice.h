@@ -8,6 +8,10 @@
 #include "sim/agenda.h"
 #include "sim/sms.h"
 
+// For the paths that every kernel takes: all that they call is inlined, except what is SF_RARE.
+#define SF_FLAT __attribute__((flatten))
+#define SF_RARE __attribute__((noinline))
+
 // Loads are whole numbers, so that they sum to exactly nothing when the last block has ended.
 #define SF_FULL_LOAD 0x1p40
 
