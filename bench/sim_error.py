@@ -28,8 +28,13 @@ from timing import SOFRITO
 
 PARTS = ["blocks", "alone", "pairs", "serving", "zoo", "batches"]
 KINDS = ["ordinary", "recorded"]
-# No contention cost of devices/h200.ini was fitted to a pair or a mix with these.
-HELD_OUT = {"bert_b16", "llama1b_token", "text"}
+# No contention cost of devices/h200.ini was fitted to a pair with one of these.
+HELD_OUT = {"bert_b16", "llama1b_token"}
+# The only runs to which they were fitted.
+FITTED = (
+    r"text/.*-415|media/.*-932|heavy/streams(_urgent)?-1010|light/streams-3080"
+    r"|batches/replicas[12]-(4300|9400)"
+)
 JOBS_IN_A_PAIR = 3  # of its slower model
 
 
@@ -166,6 +171,12 @@ def check_runs(bench: Bench, label: str, scores: list[Score], *targets: float | 
     bench.check(f"{label}: p99, average", p99_error, targets[2])
 
 
+def check_held_out(bench: Bench, label: str, scores: list[Score]) -> None:
+    held_out = [each for each in scores if not re.match(FITTED, line_of(each.recording))]
+    if held_out:
+        check_runs(bench, f"{label}, held out", held_out, None, None, None)
+
+
 def mix_targets(kind: str) -> tuple[float, float, None]:
     return (0.06, 0.15, None) if kind == "ordinary" else (0.04, 0.10, None)
 
@@ -177,10 +188,10 @@ def check_zoo(bench: Bench, zoo: Path, recordings: list[Recording], kind: str) -
         keys = [f"--set={model}.profile={path}" for model, path in profiles.items()]
         chosen = [each for each in recordings if each.mix == mix]
         own = [score(bench, replace(each, arguments=each.arguments + keys)) for each in chosen]
-        label = f"{mix}{' (held out)' if mix in HELD_OUT else ''}, {kind}"
-        check_runs(bench, label, own, None, None, None)
+        check_runs(bench, f"{mix}, {kind}", own, None, None, None)
         scores += own
     check_runs(bench, f"both, {kind}", scores, *mix_targets(kind))
+    check_held_out(bench, f"both, {kind}", scores)
 
 
 def check_folder(bench: Bench, root: Path, parts: list[str], kinds: list[str]) -> None:
@@ -199,9 +210,11 @@ def check_folder(bench: Bench, root: Path, parts: list[str], kinds: list[str]) -
         chosen = [each for each in recordings if (root / "serving" / each.mix).is_dir()]
         scores = [score(bench, each) for each in chosen if each.policy != "kbk"]
         check_runs(bench, "vision models", scores, 0.037, None, 0.046)
+        check_held_out(bench, "vision models", scores)
     if "batches" in parts:
         scores = [score(bench, each) for each in recordings if each.mix == "batches"]
         check_runs(bench, "batches", scores, 0.08, None, 0.10)
+        check_held_out(bench, "batches", scores)
 
 
 def check_gain(bench: Bench, label: str, scores: list[Score]) -> None:

@@ -158,16 +158,18 @@ static double sensitivity_of(const sf_device *device, const sf_stage *kernel) {
     return (estimate + width * measured / 2) / 2;
 }
 
-// Of one block. Time that does not grow on fewer SMs is spent on memory; the reverse does not hold,
-// since each SM's own path to memory is limited too.
+// Of one block. What a kernel finds in the cache does not load memory, and `memory_part` is that of
+// one that finds half there. Time that does not grow on fewer SMs is spent on memory; the reverse
+// does not hold, since each SM's own path to memory is limited too. So a recorded kernel keeps the
+// estimate as its least, up to `memory_part`.
 static double load_of(const sf_device *device, const sf_stage *kernel, const sf_scaling *scaling,
                       int64_t room) {
-    double estimate = device->memory_part / (double)room;
+    double usual = device->memory_part / (double)room, uncached = 1 - cached_part(device, kernel);
+    double estimate = 2 * uncached * usual;
     if (!kernel->confined) return estimate;
     double part =
         scaling->memory_ns * (double)kernel->blocks / (double)sf_max(kernel->duration_ns, 1);
-    return fmax(estimate,
-                part * (1 - cached_part(device, kernel)) / (double)sf_min(kernel->blocks, room));
+    return fmax(fmin(estimate, usual), part * uncached / (double)sf_min(kernel->blocks, room));
 }
 
 // A kernel's data grows with its grid. That of `cache_waves` just fits the cache when it is alone;
@@ -178,7 +180,7 @@ static double overflow_of(const sf_device *device, grid shape) {
     double waves = (double)shape.blocks / (double)(device->sms * shape.per_sm);
     double nearness =
         2 * waves * device->cache_waves / (square(waves) + square(device->cache_waves));
-    return device->cache_overflow * square(square(nearness));
+    return device->cache_overflow * square(nearness * square(nearness));
 }
 
 static grid grid_of(const sf_device *device, const sf_stage *kernel) {

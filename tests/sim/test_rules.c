@@ -192,11 +192,16 @@ static void block_is_slower_the_fuller_its_sm(void **state) {
 
 static void load_on_memory_delays_and_slows_other_kernels(void **state) {
     (void)state;
-    // The first takes half of the room, and so a quarter of memory. The second minds 0.5 + 0.15.
-    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(1, 1000)},
+    // The first takes half of the room and finds half of its data in the cache, so it takes a
+    // quarter of memory. The second minds 0.5 + 0.15.
+    const char *costs =
+        "sms=1 memory_part=0.5 loaded_start=8us memory_contention=2 cache_time=80us";
+    const scenario_slice slices[] = {{0, 0, 0, REAL_KERNEL(1, 80)},
                                      {10 * SF_US, 1, 0, REAL_KERNEL(1, 80)}};
-    EXPECT("sms=1 memory_part=0.5 loaded_start=8us memory_contention=2 cache_time=80us", 8, slices,
-           {0, 1000}, {12, 12 + 80 + 26});
+    EXPECT(costs, 8, slices, {0, 80}, {12, 12 + 80 + 26});
+    // Three times as long, it finds only a quarter there, and takes half as much again.
+    const scenario_slice longer[] = {{0, 0, 0, REAL_KERNEL(1, 240)}, slices[1]};
+    EXPECT(costs, 8, longer, {0, 240}, {13, 13 + 80 + 39});
 }
 
 static void kernel_whose_data_just_fits_the_cache_loses_most_to_another_stream(void **state) {
