@@ -120,7 +120,7 @@ static void print_float(FILE *out, const sf_datatype *type, uint64_t bits) {
     }
     if (size != bits) fputc('-', out);
     if (size == infinity_bits(type))
-        fputs("1e999", out);
+        fputs("2e308", out); // RapidJSON, which Triton's client uses, refuses a larger exponent
     else if (size == 0)
         fputs("0.0", out); // a reader would take -0 for an integer, and lose its sign
     else

@@ -1,5 +1,5 @@
 // The protocol's types of tensor elements, and their values as JSON. JSON has no word for NaN or
-// infinity, so they are `null` and `1e999`.
+// infinity, so they are `null` and `2e308`.
 #ifndef SF_SERVE_HTTP_DATATYPES_H
 #define SF_SERVE_HTTP_DATATYPES_H
 

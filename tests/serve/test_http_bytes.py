@@ -59,6 +59,14 @@ def test_every_type_comes_back_in_any_encoding_as_it_does_through_shared_memory(
                     assert [result.as_numpy(name).tobytes() for name in TYPES] == expected
 
 
+def test_tritons_client_reads_infinities_and_nans_from_json(serve):
+    arrays = {"float32": np.array([[np.inf, -np.inf, np.nan]], np.float32)}
+    with start_echo(serve, ["float32"], 3).triton() as client:
+        as_json = [triton.InferRequestedOutput("float32", binary_data=False)]
+        result = client.infer("echo", triton_inputs(arrays, lambda name: True), outputs=as_json)
+    np.testing.assert_array_equal(result.as_numpy("float32"), arrays["float32"])
+
+
 def describe(name, width):
     return {"name": name, "datatype": np_to_triton_dtype(np.dtype(name)), "shape": [1, width]}
 
@@ -67,7 +75,7 @@ def echo_as_json(http, name, data):
     """The bytes that the JSON numbers became."""
     tensor = describe(name, len(data))
     body = {"inputs": [tensor | {"data": [data]}], "parameters": {"binary_data_output": True}}
-    text = json.dumps(body).replace("Infinity", "1e999").replace("NaN", "null")
+    text = json.dumps(body).replace("Infinity", "2e308").replace("NaN", "null")
     response = http.call("POST", "/v2/models/echo/infer", text)
     assert response.status == 200, response.body
     return response.body[int(response.getheader(JSON_LENGTH)) :]
