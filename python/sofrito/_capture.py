@@ -64,7 +64,8 @@ class Tree:
 
     def describe(self, as_stored: list[Any] | None = None) -> Any:
         """Its tensors, for a server's clients. They are row-major, unless `as_stored` is given."""
-        tensors = as_stored or self.tensors
+        # They are told apart by identity, and a model may give one tensor under two names.
+        tensors = [tensor.detach() for tensor in as_stored or self.tensors]
         return _descriptions.describe(tensors, self.holding(tensors), row_major=not as_stored)
 
 
@@ -205,7 +206,7 @@ class Captured:
             with inference():
                 self.examples = [x.detach().to(GPU, copy=True) for x in self.inputs.tensors]
                 self.warm_up()
-        self.described = (self.inputs.describe(self.examples), self.outputs.describe())
+            self.described = (self.inputs.describe(self.examples), self.outputs.describe())
         library().sf_python_share_cupti(_IS_IDLE)
 
     def call(self, tensors: list[Any]) -> Tree:

@@ -34,3 +34,10 @@ def test_keys_and_fields_name_the_outputs_which_are_row_major():
 def test_a_name_that_two_tensors_would_share_goes_to_neither():
     outputs = Tree([{"boxes": torch.zeros(1)}, {"boxes": torch.zeros(1)}])
     assert [x.name for x in outputs.describe()] == [None, None]
+
+
+def test_a_tensor_that_is_given_twice_has_both_of_its_names():
+    last = torch.zeros(1)
+    outputs = Tree({"last_hidden_state": last, "hidden_states": (torch.zeros(1), last)})
+    names = [x.name for x in outputs.describe()]
+    assert names == [b"last_hidden_state", b"hidden_states.0", b"hidden_states.1"]
