@@ -106,8 +106,7 @@ static const struct argp command = {
     parse_option,
     .doc = "Hold a workload's models, and schedule the jobs that other processes hand over through "
            "shared memory or HTTP, as one run. The simulator keeps pace with the wall clock. "
-           "SIGTERM or "
-           "Ctrl-C finishes the jobs in flight and prints the run.\v"
+           "SIGTERM or Ctrl-C finishes the jobs in flight and prints the run.\v"
            "Examples:\n"
            "  sofrito serve light --name demo\n"
            "  sofrito serve light --http 8000\n"

@@ -81,7 +81,7 @@ static bool start_front_ends(sf_server *server, const sf_server_config *config, 
             return false;
         server->front_ends[server->front_end_count++] = &server->intake.front_end;
     }
-    sf_http_models models = {engine, server->signatures, config->client_bytes};
+    sf_http_models models = {engine, server->signatures, config->client_bytes, config->queue_size};
     return !server->http || (server->front_ends[server->front_end_count++] =
                                  sf_http_start(server->http, &models, error));
 }

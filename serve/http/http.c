@@ -1,10 +1,14 @@
 #include "serve/http/http.h"
 
+#include "base/array.h"
 #include "serve/http/port.h"
 #include "serve/http/transport.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+// So that the outputs of all the jobs that can be open at once still fit as JSON.
+enum { UNSENT_PER_BUFFER_BYTE = 6, LEAST_UNSENT_BYTES = 64000000 };
 
 struct sf_http {
     int listener; // until the transport has it
@@ -31,15 +35,6 @@ const char *sf_http_url(const sf_http *http) {
     return http->url;
 }
 
-static bool check_room(const sf_http_model *model, int64_t buffer_bytes, sf_error *error) {
-    int64_t bytes = sf_http_model_room(model, 1);
-    return bytes <= buffer_bytes ||
-           sf_bad_input(
-               error, "model \"%.200s\": one job's buffers take %s; raise --client-memory from %s",
-               model->source->name, sf_rough_bytes((double)bytes).text,
-               sf_rough_bytes((double)buffer_bytes).text);
-}
-
 static bool set_up(sf_service *service, const sf_http_models *models, sf_error *error) {
     const sf_workload *workload = &models->engine->setup.workload;
     service->is_live = sf_runtime_backend(models->engine->runtime)->live;
@@ -48,11 +43,11 @@ static bool set_up(sf_service *service, const sf_http_models *models, sf_error *
     service->models = calloc((size_t)workload->model_count, sizeof *service->models);
     if (!service->models) return sf_no_memory(error);
     service->model_count = workload->model_count;
+    sf_http_room room = {models->queue_size, models->buffer_bytes};
     bool pin = false;
     for (int32_t i = 0; i < workload->model_count; i++) {
         sf_http_model *model = &service->models[i];
-        if (!sf_http_model_make(model, &workload->models[i], &models->signatures[i], error) ||
-            !check_room(model, models->buffer_bytes, error))
+        if (!sf_http_model_make(model, &workload->models[i], &models->signatures[i], room, error))
             return false;
         pin |= model->source->supplied && sf_http_model_room(model, 1) > 0;
     }
@@ -61,8 +56,10 @@ static bool set_up(sf_service *service, const sf_http_models *models, sf_error *
 }
 
 sf_front_end *sf_http_start(sf_http *http, const sf_http_models *models, sf_error *error) {
-    return set_up(&http->service, models, error) &&
-                   sf_transport_start(&http->transport, http->listener, error)
+    if (!set_up(&http->service, models, error)) return NULL;
+    sf_unsent_init(&http->transport.unsent,
+                   sf_max(UNSENT_PER_BUFFER_BYTE * models->buffer_bytes, LEAST_UNSENT_BYTES));
+    return sf_transport_start(&http->transport, http->listener, error)
                ? &http->service.intake.front_end
                : NULL;
 }

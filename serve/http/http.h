@@ -34,6 +34,7 @@ typedef struct sf_http_models {
     sf_engine *engine;
     const sf_signature *signatures; // by model
     int64_t buffer_bytes;           // the most that all requests' tensors may take
+    int32_t queue_size;
 } sf_http_models;
 
 // Gives NULL on failure.

@@ -1,9 +1,6 @@
 // An inference, from its request to its response. Each of its rows is a job.
 #include "serve/http/service.h"
 
-#include "base/array.h"
-#include "base/units.h"
-
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,15 +16,8 @@ typedef struct inference {
 static bool borrow_buffers(inference *self, sf_pool *pool, sf_answer *answer) {
     int64_t bytes = sf_http_model_room(self->request.model, self->request.rows);
     if (sf_pool_borrow(pool, bytes, &self->loan)) return true;
-    if (bytes > pool->bytes)
-        sf_answer_error(answer, MHD_HTTP_CONTENT_TOO_LARGE,
-                        "the request's tensors take %s, and the server's --client-memory is %s; "
-                        "send fewer rows",
-                        sf_rough_bytes((double)bytes).text,
-                        sf_rough_bytes((double)pool->bytes).text);
-    else
-        sf_answer_error(answer, MHD_HTTP_SERVICE_UNAVAILABLE,
-                        "other requests fill the server's --client-memory; try again later");
+    sf_answer_error(answer, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "other requests fill the server's --client-memory; try again later");
     return false;
 }
 

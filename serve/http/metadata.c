@@ -98,7 +98,7 @@ void sf_answer_model_config(sf_service *service, const sf_http_call *call, sf_an
     sf_json json = sf_answer_begin_json(answer);
     begin_model(&json, service, model->source);
     sf_json_text(&json, "backend", "sofrito");
-    sf_json_integer(&json, "max_batch_size", model->max_batch_size);
+    sf_json_integer(&json, "max_batch_size", model->most_rows);
     put_configured_tensors(&json, "input", model->inputs, model->input_count);
     put_configured_tensors(&json, "output", model->outputs, model->output_count);
     sf_json_array(&json, "instance_group");
@@ -107,8 +107,9 @@ void sf_answer_model_config(sf_service *service, const sf_http_call *call, sf_an
     sf_json_integer(&json, "count", model->source->replicas);
     sf_json_object_end(&json);
     sf_json_array_end(&json);
-    if (model->max_batch_size > 0) {
+    if (model->source->max_batch > 1) {
         sf_json_object(&json, "dynamic_batching");
+        sf_answer_sizes(&json, "preferred_batch_size", &(int64_t){model->source->max_batch}, 1);
         sf_json_integer(&json, "max_queue_delay_microseconds",
                         model->source->batch_delay_ns / SF_US);
         sf_json_object_end(&json);

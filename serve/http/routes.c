@@ -4,20 +4,16 @@
 #include "base/array.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <microhttpd.h>
 #include <string.h>
+
+#define MODELS "/v2/models/"
 
 typedef struct route {
     const char *method, *path;
     sf_endpoint *endpoint;
 } route;
-
-static void refuse_tokens(sf_service *service, const sf_http_call *call, sf_answer *answer) {
-    (void)service, (void)call;
-    sf_answer_error(answer, MHD_HTTP_NOT_IMPLEMENTED,
-                    "generating text with token models is left out of this server; send tensors to "
-                    "/v2/models/NAME/infer");
-}
 
 static const route server_routes[] = {
     {"GET", "/v2", sf_answer_server_metadata},
@@ -34,20 +30,21 @@ static const route server_routes[] = {
 static const route model_routes[] = {
     {"POST", "/infer", sf_answer_inference},    {"GET", "/ready", sf_answer_ready},
     {"GET", "/config", sf_answer_model_config}, {"GET", "/stats", sf_answer_statistics},
-    {"POST", "/generate", refuse_tokens},       {"POST", "/generate_stream", refuse_tokens},
     {"GET", "", sf_answer_model_metadata},      {0},
 };
 
 static const struct {
-    const char *start, *what;
+    const char *pattern, *what;
 } left_out[] = {
-    {"/v1/", "the OpenAI API"},
+    {"/v1/*", "the OpenAI API"},
     {"/chat/completions", "the OpenAI API"},
-    {"/inference.GRPCInferenceService/", "gRPC"},
-    {"/v2/repository/models/", "loading and unloading models"},
-    {"/v2/systemsharedmemory/", "Triton's shared memory"},
-    {"/v2/cudasharedmemory/", "Triton's shared memory"},
-    {"/v2/trace/", "Triton's tracing"},
+    {"/v2/models/*/generate", "generating text with token models"},
+    {"/v2/models/*/generate_stream", "generating text with token models"},
+    {"/inference.GRPCInferenceService/*", "gRPC"},
+    {"/v2/repository/models/*", "loading and unloading models"},
+    {"/v2/systemsharedmemory/*", "Triton's shared memory"},
+    {"/v2/cudasharedmemory/*", "Triton's shared memory"},
+    {"/v2*/trace/setting", "Triton's tracing"},
     {"/v2/logging", "Triton's logging"},
 };
 
@@ -100,24 +97,28 @@ static void refuse_model_path(const sf_service *service, const char *path, sf_an
                     *suggestion.text ? suggestion.text : "; POST /v2/repository/index lists them");
 }
 
-static void refuse_path(const char *path, sf_answer *answer) {
+static void refuse_path(const sf_service *service, const char *path, sf_answer *answer) {
     for (size_t i = 0; i < SF_COUNT(left_out); i++) {
-        if (!after(path, left_out[i].start)) continue;
+        if (fnmatch(left_out[i].pattern, path, 0) != 0) continue;
         sf_answer_error(answer, MHD_HTTP_NOT_IMPLEMENTED,
                         "%s is left out of this server, which speaks the Open Inference Protocol "
                         "over HTTP; send tensors to /v2/models/NAME/infer",
                         left_out[i].what);
         return;
     }
-    sf_answer_error(answer, MHD_HTTP_NOT_FOUND,
-                    "there is nothing at %.200s; this server has /v2, /v2/health/ready, "
-                    "/v2/models/NAME and /metrics",
-                    path);
+    const char *model_path = after(path, MODELS);
+    if (model_path)
+        refuse_model_path(service, model_path, answer);
+    else
+        sf_answer_error(answer, MHD_HTTP_NOT_FOUND,
+                        "there is nothing at %.200s; this server has /v2, /v2/health/ready, "
+                        "/v2/models/NAME and /metrics",
+                        path);
 }
 
 void sf_route_call(sf_service *service, sf_http_call call, sf_answer *answer) {
     call.model = SF_EVERY_MODEL;
-    const char *model_path = after(call.path, "/v2/models/");
+    const char *model_path = after(call.path, MODELS);
     const char *method = strcmp(call.method, "HEAD") == 0 ? "GET" : call.method;
     const route *found = find_route(server_routes, call.path);
     if (!found && model_path) found = find_model_route(service, model_path, &call.model);
@@ -127,9 +128,7 @@ void sf_route_call(sf_service *service, sf_http_call call, sf_answer *answer) {
         answer->allow = found->method;
         sf_answer_error(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s takes %s, not %.20s",
                         call.path, found->method, call.method);
-    } else if (model_path) {
-        refuse_model_path(service, model_path, answer);
     } else {
-        refuse_path(call.path, answer);
+        refuse_path(service, call.path, answer);
     }
 }

@@ -27,6 +27,7 @@ typedef struct exchange {
     int refusal; // the status that it is answered with if it is past a limit, or 0
     sf_error reason;
     bool was_read; // to its end
+    sf_unsent_response response;
 } exchange;
 
 // A connection's context is its address if the connection is one too many.
@@ -156,6 +157,7 @@ static enum MHD_Result respond(sf_transport *transport, struct MHD_Connection *c
         free(body);
         return MHD_NO;
     }
+    sf_unsent_add(&transport->unsent, &self->response, socket_of(connection), (int64_t)length);
     transport->service->answers[answer.status]++;
     bool is_last = self->refusal || transport->service->intake.stopping;
     bool ok = add_headers(response, &answer, is_last) &&
@@ -205,6 +207,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     exchange *self = *own;
     if (!self) return;
     drop_body(transport, self);
+    sf_unsent_remove(&transport->unsent, &self->response);
     if (self->was_read)
         transport->owed--;
     else if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK)

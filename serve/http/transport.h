@@ -5,10 +5,12 @@
 
 #include "serve/http/http.h"
 #include "serve/http/service.h"
+#include "serve/http/unsent.h"
 
 typedef struct sf_transport {
     sf_service *service;
     sf_http_config limits;
+    sf_unsent unsent;
     struct MHD_Daemon *daemon;
     _Atomic int64_t body_bytes; // of all the requests that are being read or answered
     _Atomic int64_t owed;       // requests that have been read, and whose response is not yet sent

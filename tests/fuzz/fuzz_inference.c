@@ -21,7 +21,7 @@ static const struct {
     sf_model model;
     sf_signature signature;
 } models[] = {
-    {{.max_batch = 4}, {{tensors, 3}, {tensors, 2}}},
+    {{.max_batch = 1}, {{tensors, 3}, {tensors, 2}}},
     {{.max_batch = 4}, {{tensors + 3, 1}, {tensors, 3}}},
     {{.max_batch = 1}, {{tensors + 3, 2}}},
     {{.max_batch = 2}, {{tensors + 5, 3}, {tensors, 1}}},
@@ -42,7 +42,7 @@ static void expect_round_trip(const sf_datatype *type, const char *elements, int
 
 static void read_inputs(const sf_infer_request *request) {
     const sf_http_model *model = request->model;
-    expect(request->rows >= 1 && request->rows <= model->source->max_batch);
+    expect(request->rows >= 1 && request->rows <= sf_max(model->most_rows, 1));
     expect(request->output_count <= model->output_count && request->timeout_ns > 0);
     for (int32_t i = 0; i < model->input_count; i++) {
         int64_t bytes = request->rows * model->inputs[i].bytes;
@@ -60,11 +60,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint8_t *line_break = memchr(data, '\n', size);
     sf_http_body body = {(const char *)data, (int64_t)size,
                          line_break ? line_break - data + (line_break > data) : SF_ABSENT};
+    sf_http_room room = {.jobs = 4, .buffer_bytes = 4096};
     for (size_t i = 0; i < SF_COUNT(models); i++) {
         sf_http_model model;
         sf_infer_request request;
         sf_error error = {0};
-        expect(sf_http_model_make(&model, &models[i].model, &models[i].signature, &error));
+        expect(sf_http_model_make(&model, &models[i].model, &models[i].signature, room, &error));
         if (sf_infer_request_parse(&request, &model, body, &error))
             read_inputs(&request);
         else

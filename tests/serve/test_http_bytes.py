@@ -47,7 +47,7 @@ def test_every_type_comes_back_in_any_encoding_as_it_does_through_shared_memory(
     encodings = [lambda name: True, lambda name: False, lambda name: random.random() < 0.5]
     with http.triton() as client, http.server.connect() as local:
         assert client.get_model_metadata("echo")["platform"] == "sofrito_real"
-        for rows in (1, 3, 8):
+        for rows in (1, 3, 8, 19):
             arrays = {name: draw(random, name, (rows, 7)) for name in TYPES}
             expected = through_shared_memory(local, "echo", arrays.values())
             assert expected == [array.tobytes() for array in arrays.values()]
@@ -65,6 +65,13 @@ def test_tritons_client_reads_infinities_and_nans_from_json(serve):
         as_json = [triton.InferRequestedOutput("float32", binary_data=False)]
         result = client.infer("echo", triton_inputs(arrays, lambda name: True), outputs=as_json)
     np.testing.assert_array_equal(result.as_numpy("float32"), arrays["float32"])
+
+
+def test_rows_keep_their_order_in_a_model_without_batches(serve):
+    http = start_echo(serve, ["uint8"], 5, "--set=echo.max_batch=1", "--set=echo.batch_sizes=1")
+    response = http.call("POST", "/v2/models/echo/infer", bytes(range(250)), {JSON_LENGTH: 0})
+    assert response.body[int(response.getheader(JSON_LENGTH)) :] == bytes(range(250))
+    assert http.server.stop()["done"] == 50
 
 
 def describe(name, width):

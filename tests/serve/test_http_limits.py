@@ -9,6 +9,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from http.client import HTTPResponse, IncompleteRead
 
 import pytest
 from support.http_serving import (
@@ -111,6 +112,7 @@ def test_a_full_queue_is_503_and_withdraws_the_rest_of_the_request(serve, sofrit
     http = start(serve, "--queue=3", "--policy=./never.c")
     with http.begin("plain", plain()):
         eventually(lambda: http.metric("jobs_waiting", model="plain") == 1)
+        assert_refused(http.infer("pair", pair(4)), 400, "takes from 1 to 3")
         assert_refused(http.infer("pair", pair(3)), 503, "queue is full")
         assert http.metric("jobs_total", model="pair", outcome="rejected") == 1
         assert http.metric("jobs_total", model="pair", outcome="dropped") == 2
@@ -124,7 +126,7 @@ def test_requests_share_the_memory_of_one_client(serve, sofrito):
     def rows(count):
         return plain(datatype="FP32", shape=[count], data=[0] * count)
 
-    assert_refused(http.infer("big", rows(3)), 413, "send fewer rows")
+    assert_refused(http.infer("big", rows(3)), 400, "takes from 1 to 2")
     with http.begin("big", rows(2)):
         eventually(lambda: http.open_jobs() == 2)
         assert_refused(http.infer("big", rows(1)), 503, "--client-memory")
@@ -157,6 +159,22 @@ def test_clients_that_stall_hold_up_no_other(serve):
         assert reader.recv(12) == b"HTTP/1.1 200"  # of 16 MB, which it leaves unread
         assert http.infer("plain", plain())[0] == 200
         assert http.metric("http_buffer_bytes") == 0
+
+
+def test_unread_responses_share_a_room_and_the_oldest_gives_way(serve):
+    http = start(
+        serve, "--set=slow.output=4000000", "--set=slow.block_time=1us", "--client-memory=17MB"
+    )
+    with ExitStack() as stack:
+        responses = []
+        for _ in range(7):  # of 16 MB each, where 102 MB fit
+            connection = stack.enter_context(http.connect())
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+            connection.sendall(raw_request("slow", {"parameters": {"binary_data_output": True}}))
+            responses.append(stack.enter_context(HTTPResponse(connection)))
+            responses[-1].begin()
+        pytest.raises(IncompleteRead, responses[0].read)
+        assert all(len(response.read()) > 16e6 for response in responses[1:])
 
 
 def test_sigterm_finishes_the_jobs_in_flight_and_sends_their_answers(serve):
@@ -218,7 +236,7 @@ def test_a_thousand_connections_cut_at_random_leave_nothing_behind(serve):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(cut, range(1000)))
     eventually(lambda: http.metric("http_connections") == 1 and http.open_jobs() == 0)
-    assert http.metric("http_buffer_bytes") == 0
+    assert http.metric("http_buffer_bytes") == http.metric("jobs_running") == 0
     eventually(lambda: holdings() == before)
     run = http.server.stop()  # a sanitizer's report of a leak would fail it
     assert run["dropped"] > 0 and run["failed"] == 0

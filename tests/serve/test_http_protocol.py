@@ -3,6 +3,7 @@
 import json
 import socket
 import time
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -10,7 +11,9 @@ import pytest
 import tritonclient.http as triton
 from support.http_serving import JSON_LENGTH, NO_INPUTS, pair, plain, start, triton_inputs
 from support.serving import STEPPED, submit
-from tritonclient.utils import InferenceServerException
+from tritonclient.utils import InferenceServerException, triton_to_np_dtype
+
+EXAMPLES = Path(__file__).parents[2] / "workloads" / "examples"
 
 
 def test_tritons_client_gets_health_metadata_and_configuration(serve):
@@ -35,7 +38,8 @@ def test_tritons_client_gets_health_metadata_and_configuration(serve):
             ],
         }
         batched, single = client.get_model_config("pair"), client.get_model_config("plain")
-        assert batched["max_batch_size"] == 4 and "dynamic_batching" in batched
+        assert batched["max_batch_size"] == 1024
+        assert batched["dynamic_batching"]["preferred_batch_size"] == [4]
         assert [(x["data_type"], x["dims"]) for x in batched["input"]] == [
             ("TYPE_FP32", [2, 3]),
             ("TYPE_INT64", [2]),
@@ -69,6 +73,44 @@ def test_each_row_is_a_job_and_the_rows_of_a_request_share_a_batch(serve, binary
     assert stats["inference_stats"]["success"] == {"count": 6, "ns": latency_ns}
 
 
+def test_rows_beyond_a_batch_are_more_batches(serve):
+    http = start(serve)
+    status, answer = http.infer("pair", pair(10))
+    assert status == 200 and answer["outputs"][0]["shape"] == [10, 5]
+    assert http.metric("batch_size_sum") == 10 and http.metric("batch_size_count") >= 3
+
+
+@pytest.mark.parametrize(
+    ("tensors", "most_rows", "shape"),
+    [
+        ("input = 1x2\noutput = 1x3", 1024, [-1, 2]),
+        ("input = 1x2\noutput = 3", 0, [1, 2]),
+        ("input = 1x2, 2x2\noutput = 1x3", 0, [1, 2]),
+    ],
+)
+def test_a_model_without_batches_has_rows_if_all_its_tensors_do(serve, tensors, most_rows, shape):
+    with start(serve, workload=f"[model a]\nblock_time = 9us\n{tensors}\n").triton() as client:
+        config = client.get_model_config("a")
+        assert config["max_batch_size"] == most_rows and "dynamic_batching" not in config
+        assert client.get_model_metadata("a")["inputs"][0]["shape"] == shape
+
+
+@pytest.mark.parametrize("name", ["light", "batched", "heavy", "text"])
+def test_a_shipped_workload_takes_and_gives_tensors(serve, name):
+    http = start(serve, workload=(EXAMPLES / f"{name}.ini").read_text())
+    jobs = 0
+    with http.triton() as client:
+        for model in (entry["name"] for entry in client.get_model_repository_index()):
+            metadata = client.get_model_metadata(model)
+            (given,), (wanted,) = metadata["inputs"], metadata["outputs"]
+            rows, job_count = (3, 3) if given["shape"][0] == -1 else (given["shape"][0], 1)
+            array = np.zeros([rows, *given["shape"][1:]], triton_to_np_dtype(given["datatype"]))
+            result = client.infer(model, triton_inputs({given["name"]: array}, lambda name: True))
+            assert result.as_numpy(wanted["name"]).shape == (rows, *wanted["shape"][1:])
+            jobs += job_count
+    assert http.server.stop()["done"] == jobs
+
+
 def test_members_come_in_any_order_and_unknown_ones_are_passed_over(serve):
     tensor = {"data": [[1, 2], [3.0, -128]], "other": {"name": [{"shape": 1}]}, "shape": [2, 2]}
     tensor |= {"parameters": None, "datatype": "INT8", "name": "x"}
@@ -99,7 +141,7 @@ BAD_REQUESTS = [
     ("plain", b"[]", None, "the request must be an object"),
     ("plain", b'{"a":' + b"[" * 64, None, "nested more than 64 deep"),
     ("plain", {}, None, 'input "x" is missing'),
-    ("plain", {"inputs": plain()["inputs"] * 2}, None, "given twice"),
+    ("plain", {"inputs": plain()["inputs"] * 2}, None, 'input "x" is listed twice'),
     ("plain", plain(name="z"), None, 'no input "z"; it has "x"'),
     ("plain", plain(name=None), None, "an input has no name"),
     ("plain", plain(datatype="FP32"), None, 'datatype is "FP32", and the model takes INT8'),
@@ -116,7 +158,7 @@ BAD_REQUESTS = [
     ("plain", plain(data=[None, 2, 3, 4]), None, "element 0 is null"),
     ("plain", plain(data=[[1, 2, 3], [4]]), None, "does not follow its shape"),
     ("plain", plain() | {"outputs": [{"name": "x"}]}, None, 'no output "x"; it has "y"'),
-    ("plain", plain() | {"outputs": [{"name": "y"}] * 2}, None, "asked for twice"),
+    ("plain", plain() | {"outputs": [{"name": "y"}] * 2}, None, 'output "y" is listed twice'),
     ("plain", plain() | {"parameters": {"sequence_id": 1}}, None, "sequence_id is not supported"),
     ("plain", plain(parameters={"shared_memory_region": "a"}), None, "is not supported"),
     ("plain", *binary(5, bytes(5)), "binary_data_size is 5, and its shape and type take 4"),
@@ -129,7 +171,7 @@ BAD_REQUESTS = [
     ("plain", bytes(5), {JSON_LENGTH: 0}, "whole rows"),
     ("plain", bytes(8), {JSON_LENGTH: 0}, "it has 2 rows"),
     ("pair", pair(0), None, "it has 0 rows"),
-    ("pair", pair(5), None, "max_batch, which is 4"),
+    ("pair", pair(1025), None, "it has 1025 rows, and a request takes from 1 to 1024"),
     ("pair", UNEQUAL_ROWS, None, "3 rows, and the input before it has 2"),
     ("pair", TRANSPOSED, None, 'input "image": the array that starts at element 0'),
 ]
@@ -150,6 +192,8 @@ def test_what_is_left_out_says_so(serve):
         ("POST", "/v1/chat/completions", 501, "the OpenAI API is left out"),
         ("GET", "/v1/models", 501, "the OpenAI API is left out"),
         ("POST", "/v2/models/pair/generate_stream", 501, "token models is left out"),
+        ("POST", "/v2/models/left-out/generate", 501, "token models is left out"),
+        ("GET", "/v2/models/pair/trace/setting", 501, "tracing is left out"),
         ("POST", "/inference.GRPCInferenceService/ModelInfer", 501, "gRPC is left out"),
         ("POST", "/v2/repository/models/pair/load", 501, "unloading models is left out"),
         ("GET", "/v2/models/pair/infer", 405, "takes POST"),
