@@ -13,12 +13,13 @@ static sf_tensor in_protocol(sf_tensor tensor) {
     return (sf_tensor){tensor.name, "uint8", 1, {(int64_t)tensor.bytes}, tensor.bytes};
 }
 
-// A job's own first dimension of 1 is the one that counts rows. Any other shape gets one more.
+// A job's own first dimension of 1 is the one that counts rows. Any other shape gets one more,
+// and so does [1], since Triton's clients need a dimension beside the rows.
 static sf_http_tensor show(sf_tensor tensor, bool has_rows) {
     sf_http_tensor shown = {tensor.name, sf_datatype_of_torch(tensor.type),
                             .bytes = (int64_t)tensor.bytes};
     if (has_rows) shown.shape.sizes[shown.shape.rank++] = SF_ANY_ROWS;
-    for (int32_t i = has_rows && tensor.shape[0] == 1; i < tensor.rank; i++)
+    for (int32_t i = has_rows && tensor.rank > 1 && tensor.shape[0] == 1; i < tensor.rank; i++)
         shown.shape.sizes[shown.shape.rank++] = tensor.shape[i];
     return shown;
 }

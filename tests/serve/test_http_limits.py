@@ -124,7 +124,7 @@ def test_requests_share_the_memory_of_one_client(serve, sofrito):
     http = start(serve, "--client-memory=1MB", "--policy=./never.c", workload=workload)
 
     def rows(count):
-        return plain(datatype="FP32", shape=[count], data=[0] * count)
+        return plain(datatype="FP32", shape=[count, 1], data=[0] * count)
 
     assert_refused(http.infer("big", rows(3)), 400, "takes from 1 to 2")
     with http.begin("big", rows(2)):

@@ -34,7 +34,7 @@ def test_tritons_client_gets_health_metadata_and_configuration(serve):
             ],
             "outputs": [
                 {"name": "scores", "datatype": "FP16", "shape": [-1, 5]},
-                {"name": "label", "datatype": "INT32", "shape": [-1]},
+                {"name": "label", "datatype": "INT32", "shape": [-1, 1]},
             ],
         }
         batched, single = client.get_model_config("pair"), client.get_model_config("plain")
@@ -61,7 +61,7 @@ def test_each_row_is_a_job_and_the_rows_of_a_request_share_a_batch(serve, binary
         assert ("data" not in result.get_output("scores")) == binary
         assert result.as_numpy("scores").tobytes() == bytes(3 * 5 * 2)
         assert result.as_numpy("label") is None
-        assert client.infer("pair", inputs).as_numpy("label").shape == (3,)
+        assert client.infer("pair", inputs).as_numpy("label").shape == (3, 1)
 
         (stats,) = client.get_inference_statistics("pair")["model_stats"]
         assert (stats["inference_count"], stats["execution_count"]) == (6, 2)
@@ -84,6 +84,7 @@ def test_rows_beyond_a_batch_are_more_batches(serve):
     ("tensors", "most_rows", "shape"),
     [
         ("input = 1x2\noutput = 1x3", 1024, [-1, 2]),
+        ("input = 1\noutput = 1x3", 1024, [-1, 1]),
         ("input = 1x2\noutput = 3", 0, [1, 2]),
         ("input = 1x2, 2x2\noutput = 1x3", 0, [1, 2]),
     ],
