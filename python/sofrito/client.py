@@ -267,7 +267,10 @@ class Job:
 
     def cancel(self) -> None:
         """Never waits. `wait` then raises JobCancelled, unless the job had started."""
-        self._connection.check(self._connection.call("sf_client_cancel", self._address))
+        status = self._connection.call("sf_client_cancel", self._address)
+        if status == _MISUSE:
+            raise Error("the job is not submitted, or the server is too old to cancel jobs")
+        self._connection.check(status)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Gives whether the job is done within `timeout` seconds; 0 polls.

@@ -42,7 +42,7 @@ def test_a_job_that_has_started_runs_to_its_end(serve):
         assert submit(client, "quick").wait(20)
         slow.cancel()
         assert slow.wait(20)
-        pytest.raises(Error, slow.cancel)
+        pytest.raises(Error, slow.cancel).match("not submitted")
 
 
 def test_only_marked_jobs_are_cancelled_and_none_of_those_ran(serve):
