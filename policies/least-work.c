@@ -116,6 +116,13 @@ static const sf_job *cheapest(const least_work *self, const sf_host *host) {
     return best;
 }
 
+// A job that is alone needs no slices. But a token model's step is so long that other models' jobs
+// will come, and they could not pass it at the top priority.
+static bool goes_whole(const sf_job *job) {
+    const sf_host *host = job->host;
+    return host->open_jobs == 1 && (host->model_count == 1 || !sf_model_of(job)->is_token_model);
+}
+
 // The batches in flight are spread evenly over the priorities, the best at the top.
 static sf_decision pick(void *state, const sf_host *host) {
     const least_work *self = state;
@@ -125,7 +132,7 @@ static sf_decision pick(void *state, const sf_host *host) {
     int32_t levels = host->device->top_priority + 1, standing = (int32_t)lround(before.batches);
     int32_t batches = host->jobs_in_flight + (job->slices_in_flight == 0);
     int32_t level = levels - 1 - (batches > levels ? standing * levels / batches : standing);
-    return (sf_decision){host->open_jobs == 1 ? SF_DISPATCH_WHOLE : SF_DISPATCH, level, job};
+    return (sf_decision){goes_whole(job) ? SF_DISPATCH_WHOLE : SF_DISPATCH, level, job};
 }
 
 // clang-format off

@@ -83,6 +83,22 @@ static void a_small_batch_waits_to_grow_only_while_the_gpu_is_busy(void **state)
     played_free(&run);
 }
 
+static void a_lone_token_step_is_sliced_if_there_are_other_models(void **state) {
+    (void)state;
+#define FOUR(row) row row row row
+    scratch_file("step.csv", "duration_us,blocks,threads\n" FOUR(FOUR("450,26400,1024\n")));
+#define CHAT                                                                        \
+    "[model chat]\nstep_costs = llama3_8b\nprofile = step.csv\nprompt_tokens = 1\n" \
+    "output_tokens = 1\nkv_tokens = 16\n"
+    played run = PLAY(CHAT, "least-work", {0, 0});
+    assert_int_equal(run.slice_count, 1);
+    played_free(&run);
+    // The other job waits for one of the step's kernels, and not for one before each of its own.
+    run = PLAY(CHAT WIDE(small, 10, 1, 10us), "least-work", {0, 0}, {SF_MS, 1});
+    assert_in_range(run.jobs[1].finish_ns, SF_MS, 2 * SF_MS);
+    played_free(&run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_thin_job_goes_before_a_short_one_that_fills_the_gpu),
@@ -90,6 +106,7 @@ int main(void) {
         cmocka_unit_test(work_counts_half_once_it_has_waited_for_the_ageing_time),
         cmocka_unit_test(a_batch_is_held_back_while_cheaper_ones_fill_the_gpu),
         cmocka_unit_test(a_small_batch_waits_to_grow_only_while_the_gpu_is_busy),
+        cmocka_unit_test(a_lone_token_step_is_sliced_if_there_are_other_models),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
