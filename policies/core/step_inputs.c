@@ -39,7 +39,8 @@ static bool make_text(sf_sequence *job, int64_t vocabulary) {
     if (!job->text) return false;
     job->text->range = (sf_kv_range){.most = tokens - 1};
     uint64_t seed = sf_mix_bits((uint64_t)job->queued->id);
-    for (int64_t i = 0; i < job->asked.prompt; i++)
+    // Given tokens are never fed, and drawing them would count in the time that `record` measures.
+    for (int64_t i = job->asked.given; i < job->asked.prompt; i++)
         job->text->ids[i] = (int32_t)(sf_mix_bits(seed + (uint64_t)i) % (uint64_t)vocabulary);
     return true;
 }

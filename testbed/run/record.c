@@ -143,8 +143,8 @@ static bool check_token_models(const sf_workload *workload, sf_recording *record
         if (model->tokens && !model->supplied)
             return sf_bad_input(error,
                                 "%s: only the real model has steps to measure; give \"%.200s\" a "
-                                "`torch =` and use `python3 -m sofrito record`, or leave it out "
-                                "with --set %.200s.share=0",
+                                "`torch =` and use `python3 -m sofrito record` on a GPU, or leave "
+                                "it out with --set %.200s.share=0",
                                 workload->path, model->name, model->name);
         recording->token_models += model->tokens != NULL;
     }
