@@ -222,6 +222,8 @@ static bool load_shapes(const sf_loader *loader, const sf_section *section, sf_m
                  : strcmp(entry->key, "profile") == 0 && !add_shapes(loader, section, model, entry))
             return false;
     }
+    sf_step_sizes_read(&model->tokens->request, model->profile_names, model->profile_count,
+                       model->tokens->max_tokens);
     take_memory(model);
     return true;
 }

@@ -3,6 +3,8 @@
 #include "base/array.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 // Sizes double up to `least_gap`. From there each doubling is cut into at most `parts`.
 static int64_t next_size(int64_t size, int64_t least_gap, int64_t parts) {
@@ -28,6 +30,20 @@ void sf_step_sizes_choose(sf_engine_request *request, int64_t max_jobs, int64_t 
     for (int64_t tokens = 32; tokens < max_tokens; tokens = next_size(tokens, 128, 4))
         add_size(request, tokens, sf_min(tokens, max_jobs), true);
     add_size(request, max_tokens, max_jobs, true);
+}
+
+void sf_step_sizes_read(sf_engine_request *request, const char *const *names, int32_t count,
+                        int64_t max_tokens) {
+    request->size_count = 0;
+    for (int32_t i = 0; i < count && i < SF_MOST_STEP_SIZES; i++) {
+        const char *dot = strchr(names[i], '.');
+        int64_t tokens = dot ? sf_clamp(strtol(dot + 1, NULL, 10), 1, SF_MOST_LIVE_STEP_TOKENS) : 1;
+        bool reads = names[i][0] == 'p';
+        add_size(request, tokens, tokens, reads);
+        if (strcmp(request->sizes[i].name, names[i]) != 0) break;
+        if (i == count - 1 && reads && tokens >= max_tokens) return;
+    }
+    request->size_count = 0;
 }
 
 int32_t sf_step_size_for(const sf_engine_request *request, int64_t prefill_tokens,

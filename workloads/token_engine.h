@@ -27,6 +27,11 @@ typedef struct sf_engine_request {
 // Fills in the sizes, for limits of at most SF_MOST_LIVE_STEP_TOKENS.
 void sf_step_sizes_choose(sf_engine_request *request, int64_t max_jobs, int64_t max_tokens);
 
+// Takes the sizes from the names of recorded profiles, if all are named as sizes and the last holds
+// any step. Otherwise there are none.
+void sf_step_sizes_read(sf_engine_request *request, const char *const *names, int32_t count,
+                        int64_t max_tokens);
+
 // The index of the size that a step takes.
 int32_t sf_step_size_for(const sf_engine_request *request, int64_t prefill_tokens, int64_t decodes);
 

@@ -44,9 +44,9 @@ typedef struct sf_token_model {
     bool has_own_shapes;         // its profiles are from files
     sf_settings recorded_shapes; // as keys: the names of those that a run database gave
 
-    // Of a model that runs for real. Its profiles are its sizes of step.
+    // It has sizes if its profiles are those of a real model, live or recorded.
     sf_engine_request request;
-    const sf_token_engine *engine; // NULL until it is captured
+    const sf_token_engine *engine; // NULL unless it runs for real, and has been captured
 } sf_token_model;
 
 // A count of 0 in a log, as a failed request has, is taken for 1.

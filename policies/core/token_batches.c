@@ -70,14 +70,13 @@ batch_record *sf_token_batch_form(sf_dispatcher *dispatcher, int32_t index) {
     const sf_token_model *tokens = sequences->model;
     const sf_step_work *work = &sequences->work;
     int64_t step_ns = sf_step_cost_ns(&tokens->costs, work);
-    int32_t profile;
-    if (tokens->engine) {
-        profile = sf_step_size_for(&tokens->request, work->prefill_tokens, work->decodes);
-        if (!sf_step_inputs_write(sequences, &tokens->request.sizes[profile])) return NULL;
-    } else {
-        profile = nearest_shape(&model->view, step_ns);
+    int32_t profile = tokens->request.size_count > 0
+                          ? sf_step_size_for(&tokens->request, work->prefill_tokens, work->decodes)
+                          : nearest_shape(&model->view, step_ns);
+    if (!tokens->engine)
         sequences->steps_far_outside += sf_step_is_far_outside(&tokens->costs, work);
-    }
+    else if (!sf_step_inputs_write(sequences, &tokens->request.sizes[profile]))
+        return NULL;
     batch->position = sf_position_start(dispatcher, batch->leader, profile);
     sf_position_stretch(&batch->position, step_ns);
     batch->position.step = batch->steps_finished = sequences->step;

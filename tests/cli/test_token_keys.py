@@ -99,6 +99,28 @@ def test_profiles_give_steps_their_shape_and_not_their_time(sofrito):
     assert column(sofrito, "SELECT DISTINCT profile_name FROM stages") == ["prompt", "token"]
 
 
+@pytest.mark.parametrize(("largest", "expected"), [(2048, [2, 1, 0]), (1024, [0, 0, 0])])
+def test_a_step_takes_the_shape_of_its_size_if_the_sizes_hold_every_step(
+    sofrito, largest, expected
+):
+    for name, us in (("near.csv", 5000), ("far.csv", 1)):
+        write(sofrito, name, f"duration_us,blocks,threads\n{us},1,32\n")
+    shapes = {"decode.4": "near.csv", "prefill.64": "far.csv", f"prefill.{largest}": "far.csv"}
+    keys = "".join(f"profile.{name} = {file}\n" for name, file in shapes.items())
+    sofrito("run", *prepare(sofrito, (0, 2100, 2), keys=keys), "--log=slices")
+    assert column(sofrito, "SELECT profile FROM slices ORDER BY dispatch_ns") == expected
+
+
+def test_only_a_real_model_has_step_costs_to_record(sofrito):
+    assert "only the real model has steps" in sofrito("record", "chat", status=2).stderr
+    refused = sofrito("record", "light", "--step-costs=x.csv", status=2)
+    assert "--step-costs is for one token model" in refused.stderr
+    write(
+        sofrito, "w.ini", "[model a]\nrate = 1\ntorch = a:b\nprompt_tokens = 9\noutput_tokens = 9"
+    )
+    assert "python3 -m sofrito record" in sofrito("run", "w.ini", status=2).stderr
+
+
 def test_other_costs_pair_with_a_run_and_other_limits_do_not(sofrito):
     run = prepare(sofrito, (0, 100, 2))
     for key in ("seed=1", "chat.step_costs=llama3_8b", "chat.max_batch=2", "chat.output_tokens=2"):

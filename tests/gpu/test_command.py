@@ -61,3 +61,15 @@ def test_a_batched_plugin_is_recorded_at_each_size_and_then_simulates(sofrito):
     with contextlib.closing(sqlite3.connect(sofrito.folder / "sim.db")) as database:
         sql = "SELECT batch_size, blocks, json_array_length(confined) FROM stages WHERE stage = 1"
         assert sorted(database.execute(sql)) == [(n, 1024 * n, 5) for n in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize(("policy", "ahead"), [("fifo", "no"), ("fifo:grain=2ms,depth=1", "yes")])
+def test_a_token_models_stand_ins_take_the_simulated_steps_and_time(sofrito, policy, ahead):
+    keys = ["jobs=20", "rate=inf", "chat.kv_tokens=4000", "chat.output_tokens=uniform(1, 100)"]
+    run = ["run", "chat", f"--policy={policy}", *(f"--set={key}" for key in keys)]
+    live = sofrito.json(*run, "--backend=gpu", f"--set=gpu.ahead={ahead}")
+    simulated = sofrito.json(*run)
+    assert live["execution"] == "stand-in" and live["preemptions"] > 0
+    for key in ("preemptions", "mean_batch", "output_tokens", "peak_kv_tokens"):
+        assert live[key] == simulated[key]
+    assert live["throughput"] == pytest.approx(simulated["throughput"], rel=0.05)
