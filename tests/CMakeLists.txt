@@ -19,6 +19,9 @@ if(CUDAToolkit_FOUND)
   target_compile_definitions(test_support PUBLIC SF_HAVE_CUDA)
 endif()
 
+add_library(fed_tokens MODULE support/fed_tokens.c) # for python.token_engine
+target_link_libraries(fed_tokens PRIVATE sf_serve)
+
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.c */test_*.py)
 foreach(test IN LISTS tests)
   string(REGEX MATCH "^(.*)/test_(.*)\\.(c|py)$" matched "${test}")

@@ -1,144 +1,24 @@
-"""One step of continuous batching on an unmodified Hugging Face causal language model.
+"""A token model's KV cache, and its steps of each size on that cache.
 
-All of a step's tokens go through the model as one row. Only its attention is replaced, by way of
-the interface that Transformers has for that. policies/core/step_inputs.h describes the inputs.
+policies/core/step_inputs.h describes a step's inputs.
 """
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 import transformers
 
+from ._causal_model import check_architecture, forward, longest_context, probe
 from ._errors import CaptureError
-from ._library import PIECE_TOKENS, StepSize
+from ._library import PIECE_TOKENS, Engine, EngineRequest, StepSize
 
-# What PyTorch's flash attention takes.
-TYPES = (torch.float16, torch.bfloat16)
-HEAD_UNIT, LARGEST_HEAD = 8, 256
-
-# Keywords of an attention call that change its result.
-UNSERVED = {
-    "softcap": "caps its attention scores",
-    "s_aux": "has attention sinks",
-    "position_bias": "adds a bias to its attention scores",
-    "attention_mask": "makes its own attention mask",
-}
+# Of the memory that is free once all the models are loaded. The rest is for graphs and slices.
+CACHE_PART_OF_FREE = 0.75
+# The cache has one place more than the pool for this many, so that jobs are seldom moved.
+TOKENS_PER_EXTRA_PLACE = 8
+MOST_PLACES = 2**30
 
 EXAMPLE_CONTEXT = 1024
-
-
-def forward(model: Any, attend: Callable[..., Any], ids: Any, positions: Any, kept: Any) -> Any:
-    """The logits of the tokens at `kept`. `attend` takes and gives tokens × heads × head size."""
-
-    def attention(module: Any, q: Any, k: Any, v: Any, attention_mask: Any, **keywords: Any) -> Any:
-        keywords = {"is_causal": getattr(module, "is_causal", True), **keywords}
-        q, k, v = (tensor[0].transpose(0, 1) for tensor in (q, k, v))
-        return attend(q, k, v, attention_mask=attention_mask, **keywords)[None], None
-
-    # Transformers makes no mask for a name that it has no kind of mask for.
-    transformers.AttentionInterface.register("sofrito", attention)
-    own = model.config._attn_implementation
-    model.config._attn_implementation = "sofrito"
-    try:
-        return model(
-            input_ids=ids[None], position_ids=positions[None], logits_to_keep=kept, use_cache=False
-        ).logits[0]
-    finally:
-        model.config._attn_implementation = own
-
-
-def refusal(reason: str) -> CaptureError:
-    return CaptureError(f"it cannot be batched continuously: it {reason}")
-
-
-def check_architecture(model: Any) -> None:
-    if not isinstance(model, transformers.PreTrainedModel) or not model.can_generate():
-        raise CaptureError(
-            "a token model's function must return a Hugging Face causal language model, not a "
-            f"{type(model).__name__}"
-        )
-    config = model.config.get_text_config()
-    if model.config.is_encoder_decoder:
-        raise refusal("has an encoder")
-    kinds = set(getattr(config, "layer_types", None) or ()) - {
-        "full_attention",
-        "sliding_attention",
-    }
-    if kinds or model._is_stateful:
-        named = f" ({', '.join(sorted(kinds))})" if kinds else ""
-        raise refusal(f"has state-space or other layers that are not full attention{named}")
-    keywords = inspect.signature(model.forward).parameters
-    if not model.is_backend_compatible() or not {"position_ids", "logits_to_keep"} <= {*keywords}:
-        raise refusal("does not let its attention be replaced through AttentionInterface")
-    rope = getattr(config, "rope_parameters", None) or {}
-    for kind in (
-        each.get("rope_type") for each in [rope, *rope.values()] if isinstance(each, dict)
-    ):
-        if kind in ("dynamic", "longrope"):
-            raise refusal(f"has {kind} rotary embeddings, which depend on a step's longest job")
-
-
-@dataclass
-class Attention:
-    """What a model's layers ask of attention."""
-
-    layers: int
-    heads: tuple[int, int]  # of keys and values: how many, and their size
-    dtype: Any
-    window: int | None  # the narrowest that slides
-
-    @property
-    def token_bytes(self) -> int:
-        return self.heads[0] * self.heads[1] * int(self.dtype.itemsize)
-
-
-def probe(model: Any) -> Attention:
-    """Runs one token through the model, and refuses attention that a step would get wrong."""
-    calls: list[tuple[Any, ...]] = []
-    windows = []
-
-    def attend(q: Any, k: Any, v: Any, **keywords: Any) -> Any:
-        for keyword, reason in UNSERVED.items():
-            if keywords.get(keyword) is not None:
-                raise refusal(reason)
-        if keywords["is_causal"] is False:
-            raise refusal("attends to later tokens")
-        if k.shape != v.shape or k.shape[2] % HEAD_UNIT or k.shape[2] > LARGEST_HEAD:
-            raise refusal(
-                f"has keys of size {k.shape[2]} and values of size {v.shape[2]}, which must be the "
-                f"same multiple of {HEAD_UNIT}, up to {LARGEST_HEAD}"
-            )
-        if v.dtype not in TYPES:
-            raise refusal(f"computes in {v.dtype}; load it with dtype=torch.bfloat16")
-        windows.append(keywords.get("sliding_window"))
-        calls.append((tuple(k.shape[1:]), v.dtype))
-        return torch.zeros_like(q)
-
-    zero = torch.zeros(1, dtype=torch.int64, device=model.device)
-    forward(model, attend, zero, zero, zero)
-    config = model.config.get_text_config()
-    if len(calls) < config.num_hidden_layers or len(set(calls)) > 1:
-        raise refusal("does not have the same attention in every layer")
-    # Some models give their window only to the mask.
-    if "sliding_attention" in (getattr(config, "layer_types", None) or ["sliding_attention"]):
-        windows.append(getattr(config, "sliding_window", None))
-    return Attention(len(calls), calls[0][0], calls[0][1], min(filter(None, windows), default=None))
-
-
-def longest_context(model: Any, attention: Attention, asked: int) -> int:
-    """The most tokens that a job may hold, or 0 if nothing limits them."""
-    positions = getattr(model.config.get_text_config(), "max_position_embeddings", 0)
-    if 0 < positions < asked:
-        raise CaptureError(f"it has {positions} positions; lower max_context to that")
-    longest = asked or positions
-    if attention.window and not 0 < longest <= attention.window:
-        raise refusal(
-            f"has a sliding window; set max_context = {attention.window}, so that no job is longer"
-        )
-    return longest
 
 
 class Inputs(NamedTuple):
@@ -223,3 +103,60 @@ class Step:
 
     def __call__(self) -> Any:
         return self.logits().argmax(-1)
+
+
+def size_pool(
+    request: EngineRequest, longest: int, place_bytes: int, free_bytes: int, had: int
+) -> tuple[int, int]:
+    """The tokens in the pool, and the places for them. `had` are those of an earlier cache."""
+    block, largest = request.kv_block, request.sizes[request.size_count - 1]
+    room = min(had or int(CACHE_PART_OF_FREE * free_bytes) // place_bytes, MOST_PLACES)
+    fit = (room - largest.tokens) * TOKENS_PER_EXTRA_PLACE // (TOKENS_PER_EXTRA_PLACE + 1)
+    most_held = largest.jobs * -(-(longest or MOST_PLACES) // block) * block
+    pool = request.kv_tokens or max(min(fit, most_held), block)
+    places = min(pool + pool // TOKENS_PER_EXTRA_PLACE, max(pool, most_held))
+    if places + largest.tokens > max(had, min(free_bytes // place_bytes, MOST_PLACES)):
+        raise CaptureError(
+            f"a KV pool of {pool} tokens needs {places * place_bytes / 1e9:.3g} GB, and "
+            f"{free_bytes / 1e9:.3g} GB are free; lower kv_tokens to about {max(fit, 0)}"
+        )
+    return pool, places
+
+
+class TokenEngine:
+    """`view` is what the dispatcher feeds it by. It takes over `cache` if that is large enough."""
+
+    def __init__(
+        self, model: Any, request: EngineRequest, free_bytes: int, cache: Any = None
+    ) -> None:
+        check_architecture(model)
+        attention, sizes = probe(model), request.sizes[: request.size_count]
+        longest = longest_context(model, attention, request.max_context)
+        planes, had = 2 * attention.layers, 0 if cache is None else cache.shape[1]
+        pool, places = size_pool(request, longest, planes * attention.token_bytes, free_bytes, had)
+        longest, length = min(longest or pool, pool), places + sizes[-1].tokens
+        if had < length:
+            shape = (planes, length, *attention.heads)
+            cache = torch.empty(shape, dtype=attention.dtype, device=model.device)
+            # `record` reads places that no job wrote, and a GPU computes faster on zeros.
+            for plane in cache:
+                plane.normal_()
+        self.cache = cache
+        self.steps = [Step(model, cache, longest, size) for size in sizes]
+        largest, host = self.steps[-1], {"device": "cpu", "pin_memory": cache.is_cuda}
+        self.inputs = torch.zeros(len(largest.buffer), dtype=torch.int32, **host)
+        self.outputs = torch.zeros(largest.jobs, dtype=torch.int64, **host)
+        self.view = Engine(
+            description=f"Transformers {transformers.__version__} in CUDA graphs, with the flash "
+            f"attention of PyTorch {torch.__version__}, in {attention.dtype}".encode(),
+            kv_tokens=pool,
+            max_context=longest,
+            vocabulary=model.get_input_embeddings().num_embeddings,
+            cache=cache.data_ptr(),
+            planes=planes,
+            plane_bytes=cache[0].nbytes,
+            token_bytes=attention.token_bytes,
+            places=places,
+            inputs=self.inputs.data_ptr(),
+            outputs=self.outputs.data_ptr(),
+        )

@@ -64,6 +64,31 @@ static void blocks_follow_a_block_trace(void **state) {
     }
 }
 
+// Each kernel has two waves of blocks, and the GPU's costs around them do not stretch.
+static void a_stretched_step_spins_for_as_long_as_gives_it_its_time(void **state) {
+    gpu_fixture *fixture = *state;
+    require_ok(fixture_open(fixture, NULL), fixture->error);
+    sf_stage stage = spinning(0, 1024, 10 * SF_US);
+    stage.blocks = 2 * fixture->device.sms * sf_blocks_per_sm(&fixture->device, &stage);
+    fixture_add(fixture, (sf_stage[]){stage, stage}, 2, 1, 1);
+    fixture->programs[0].stretched = true;
+    require_ok(fixture_start(fixture, SF_LOG_BLOCKS), fixture->error);
+    int64_t plain_ns = sf_stage_alone_ns(&fixture->device, &stage) + fixture->device.graph_gap_ns;
+    const int64_t blocks_ns[] = {5 * SF_US, 300 * SF_US, 40 * SF_US};
+    for (int32_t job = 0; job < 3; job++) {
+        int64_t ns = plain_ns + 2 * (blocks_ns[job] - stage.block_ns);
+        sf_launch step = {.job = job, .logged = true, .duration_ns = ns};
+        require_ok(fixture_run_job(fixture, step), fixture->error);
+    }
+    require_ok(fixture_finish(fixture), fixture->error);
+    assert_int_equal(fixture->row_count, (1 + stage.blocks) * 2 * 3);
+    for (const sf_event *row = fixture->rows; row < fixture->rows + fixture->row_count; row++) {
+        if (row->kind != SF_EVENT_BLOCK) continue;
+        int64_t ns = blocks_ns[row->block.job];
+        assert_in_range(row->block.end_ns - row->block.start_ns, ns - 100, ns + 2 * SF_US);
+    }
+}
+
 static void kernel_rows_lie_between_launch_and_completion(void **state) {
     gpu_fixture *fixture = *state;
     require_ok(fixture_open(fixture, NULL), fixture->error);
@@ -131,6 +156,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         fixture_test(a_stand_in_has_the_occupancy_of_its_kernel),
         fixture_test(blocks_follow_a_block_trace),
+        fixture_test(a_stretched_step_spins_for_as_long_as_gives_it_its_time),
         fixture_test(kernel_rows_lie_between_launch_and_completion),
         fixture_test(copies_and_memsets_move_their_bytes),
         fixture_test(a_kernel_that_cannot_fit_is_named),

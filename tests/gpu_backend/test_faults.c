@@ -231,23 +231,6 @@ static void each_call_that_fails_is_named_and_leaks_nothing(void **state) {
     }
 }
 
-// Each kernel has two waves of blocks, and the GPU's costs around them do not stretch.
-static void a_stretched_step_spins_for_as_long_as_gives_it_its_time(void **state) {
-    gpu_fixture *fixture = *state;
-    fake_cuda = (fake_cuda_state){0};
-    require_ok(fixture_open(fixture, NULL), fixture->error);
-    sf_stage stage = spinning(INT64_C(4) * 132, 1024, 10 * SF_US);
-    fixture_add(fixture, (sf_stage[]){stage, stage}, 2, 1, 1);
-    fixture->programs[0].stretched = true;
-    require_ok(fixture_start(fixture, SF_LOG_JOBS), fixture->error);
-    int64_t plain_ns = sf_stage_alone_ns(&fixture->device, &stage) + fixture->device.graph_gap_ns;
-    for (int64_t block_ns = 2 * SF_US; block_ns < SF_MS; block_ns *= 3) {
-        sf_launch step = {.duration_ns = plain_ns + 2 * (block_ns - stage.block_ns)};
-        require_ok(fixture_run_job(fixture, step), fixture->error);
-        assert_in_range(fake_cuda.stand_in_ns, block_ns - 1, block_ns + 1);
-    }
-}
-
 static void a_lost_signal_ends_the_run(void **state) {
     gpu_fixture *fixture = *state;
     fake_cuda = (fake_cuda_state){0};
@@ -286,7 +269,6 @@ int main(void) {
         fixture_test(another_profiler_keeps_cupti),
         fixture_test(a_partition_that_cannot_be_had_is_refused),
         fixture_test(each_call_that_fails_is_named_and_leaks_nothing),
-        fixture_test(a_stretched_step_spins_for_as_long_as_gives_it_its_time),
         fixture_test(a_lost_signal_ends_the_run),
         fixture_test(the_watchdog_ends_a_run_that_is_stuck),
     };
