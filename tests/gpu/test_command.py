@@ -38,12 +38,18 @@ def test_stand_ins_run_in_batches(sofrito):
     assert run["mean_batch"] > 1.2
 
 
-@pytest.mark.parametrize("policy", ["fifo", "least-work"])
-def test_a_token_models_stand_ins_take_the_times_of_its_step_costs(sofrito, policy):
-    run = ["run", "chat", "--policy", policy, "--set", "jobs=20", "--set", "rate=inf"]
-    run += ["--set", "chat.output_tokens=uniform(5, 50)"]
-    live, simulated = sofrito.json(*run, "--backend", "gpu"), sofrito.json(*run)
-    assert live["execution"] == "stand-in"
+@pytest.mark.parametrize(
+    ("policy", "ahead"), [("fifo", "no"), ("least-work", "no"), ("fifo:grain=2ms,depth=1", "yes")]
+)
+def test_a_token_models_stand_ins_take_the_simulated_steps_and_times(sofrito, policy, ahead):
+    keys = ["prompt_tokens=uniform(1, 300)", "output_tokens=uniform(5, 50)", "kv_tokens=900"]
+    run = ["run", "chat", f"--policy={policy}", "--set=jobs=20", "--set=rate=inf"]
+    run += [f"--set=chat.{key}" for key in keys]
+    live = sofrito.json(*run, "--backend=gpu", f"--set=gpu.ahead={ahead}")
+    simulated = sofrito.json(*run)
+    assert live["execution"] == "stand-in" and live["preemptions"] > 0
+    for key in ("preemptions", "mean_batch", "output_tokens", "peak_kv_tokens"):
+        assert live[key] == simulated[key]
     for key in ("first_step_us", "step_us"):
         assert live[key]["mean"] == pytest.approx(simulated[key]["mean"], rel=0.1)
 
@@ -61,15 +67,3 @@ def test_a_batched_plugin_is_recorded_at_each_size_and_then_simulates(sofrito):
     with contextlib.closing(sqlite3.connect(sofrito.folder / "sim.db")) as database:
         sql = "SELECT batch_size, blocks, json_array_length(confined) FROM stages WHERE stage = 1"
         assert sorted(database.execute(sql)) == [(n, 1024 * n, 5) for n in (1, 2, 3, 4)]
-
-
-@pytest.mark.parametrize(("policy", "ahead"), [("fifo", "no"), ("fifo:grain=2ms,depth=1", "yes")])
-def test_a_token_models_stand_ins_take_the_simulated_steps_and_time(sofrito, policy, ahead):
-    keys = ["jobs=20", "rate=inf", "chat.kv_tokens=4000", "chat.output_tokens=uniform(1, 100)"]
-    run = ["run", "chat", f"--policy={policy}", *(f"--set={key}" for key in keys)]
-    live = sofrito.json(*run, "--backend=gpu", f"--set=gpu.ahead={ahead}")
-    simulated = sofrito.json(*run)
-    assert live["execution"] == "stand-in" and live["preemptions"] > 0
-    for key in ("preemptions", "mean_batch", "output_tokens", "peak_kv_tokens"):
-        assert live[key] == simulated[key]
-    assert live["throughput"] == pytest.approx(simulated["throughput"], rel=0.05)
