@@ -30,7 +30,7 @@ class Job(Future[Any]):
 
     def __init__(self, session: "Session", tag: int) -> None:
         super().__init__()
-        self._owner = session
+        self._owner: Session | None = session  # until it ends, since that holds every model
         self._session: Session | None = session  # while a caller may take the outcome itself
         self._tag = tag
         self._slot = ctypes.c_void_p()
@@ -40,7 +40,8 @@ class Job(Future[Any]):
 
     def cancel(self) -> bool:
         """Fails once the job has started."""
-        return self.cancelled() or (self._owner.cancel(self._tag) and super().cancel())
+        owner = self._owner
+        return super().cancel() if owner and owner.cancel(self._tag) else self.cancelled()
 
     def add_done_callback(self, fn: Callable[[Future[Any]], object]) -> None:
         self._session = None  # callbacks belong on the collecting thread
@@ -162,7 +163,8 @@ class Session:
 
     def _resolve(self, completion: Completion) -> None:
         future, tensors, _ = self._jobs.pop(completion.tag)
-        future._session, future.latency_ns = None, completion.latency_ns
+        future._owner = future._session = None
+        future.latency_ns = completion.latency_ns
         self._room.release()
         if completion.ending == _library.JOB_CANCELLED:
             Future.cancel(future)  # the thread that cancelled it may not have got that far

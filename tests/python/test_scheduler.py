@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import gc
 import queue
 import shutil
 import sqlite3
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import pytest
 from conftest import ROOT
@@ -56,6 +58,15 @@ def test_a_future_can_be_cancelled_until_its_job_starts(tmp_path):
         assert started.result() is None
     outcomes = rows(tmp_path / "run.db", "SELECT outcome FROM jobs ORDER BY job")
     assert outcomes == [("done",), ("dropped",), ("done",)]
+
+
+def test_a_future_that_has_ended_does_not_keep_the_models_alive():
+    with simulated() as scheduler:
+        future = scheduler.add_profile("quick", block_time="1us").submit()
+    watched = weakref.ref(scheduler)
+    del scheduler
+    gc.collect()
+    assert future.done() and not future.cancel() and watched() is None
 
 
 def test_a_job_has_the_steps_that_it_is_given_else_the_typical_ones(tmp_path):
