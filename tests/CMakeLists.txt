@@ -22,6 +22,9 @@ endif()
 add_library(fed_tokens MODULE support/fed_tokens.c) # for python.token_engine
 target_link_libraries(fed_tokens PRIVATE sf_serve)
 
+add_executable(echo_server serve/echo.c ../cli/main.c) # for serve.http_bytes
+target_link_libraries(echo_server PRIVATE sf_cli -Wl,--wrap=sf_dispatcher_submit)
+
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.c */test_*.py)
 foreach(test IN LISTS tests)
   string(REGEX MATCH "^(.*)/test_(.*)\\.(c|py)$" matched "${test}")

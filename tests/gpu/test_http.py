@@ -6,6 +6,8 @@ import tritonclient.http as triton
 from conftest import PROGRAM, has_gpu
 from support.http_serving import start, through_shared_memory, triton_inputs
 
+from sofrito.client import ServedTensor
+
 PLUGIN = PROGRAM.parent / "tests" / "rows.so"
 
 pytestmark = pytest.mark.skipif(not (PLUGIN.exists() and has_gpu()), reason="needs a GPU")
@@ -36,9 +38,27 @@ def test_outputs_are_bit_equal_to_a_shared_memory_clients_and_in_their_rows(serv
         return [result.as_numpy(name).tobytes() for name in arrays]
 
     with http.triton() as client, http.server.connect() as local:
+        assert client.get_model_metadata("own")["platform"] == "sofrito_real"
         alone = through_shared_memory(local, "own", [x[:1] for x in arrays.values()])
         assert infer(slice(1)) == alone[:2]
         # The plug-in adds its batch's size to each word.
         together = [3 * arrays["words"] + 4, arrays["bytes"] + 1]
         assert infer(slice(4)) == [x.tobytes() for x in together]
     assert http.server.stop()["failed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "tensor", "warns"),
+    [
+        ("", ("input1", "uint8", (7,)), False),
+        (f"input = {WORDS} uint32, flags: 1x7 bool", ("flags", "bool", (1, 7)), False),
+        (f"input = {WORDS} uint32, flags: 2 bool", ("flags", "uint8", (7,)), True),
+        ("input = nonsense", ("input1", "uint8", (7,)), True),
+    ],
+    ids=range(4),
+)
+def test_a_buffer_is_bytes_unless_a_key_of_its_size_describes_it(serve, key, tensor, warns):
+    server = serve("--backend=gpu", workload=f"[model own]\nplugin = {PLUGIN}\n{key}\n")
+    with server.connect() as client:
+        assert client.models["own"].inputs[1] == ServedTensor(*tensor)
+    assert ("`input` does not describe" in server.said) == warns

@@ -16,7 +16,6 @@
 // NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name)
 
 fake_cuda_state fake_cuda;
-void (*fake_cuda_before_copy)(uint64_t to, uint64_t from, uint64_t bytes);
 
 bool fake_cuda_fails(const char *function) {
     // Of a long run of calls to one function, only the first few count.
@@ -80,7 +79,7 @@ static void *make_graph(long nodes) {
     return graph;
 }
 
-static char thing, beacon, copy_rows, stand_in;
+static char thing, beacon, copy_rows;
 
 // A captured graph: 4 -> {3, 2} -> 1 -> 0, listed against its order. Node 1 is empty.
 enum { NODES = 5, EDGES = 5 };
@@ -102,25 +101,14 @@ static void list_edges(CUgraphNode *from, CUgraphNode *to, size_t *count) {
     }
 }
 
-static void copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    if (fake_cuda_before_copy) fake_cuda_before_copy(to, from, bytes);
-    memmove(pointer(to), pointer(from), bytes);
-}
-
-static void run_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments) {
+// Captured kernels have no arguments.
+static void run_kernel(CUfunction function, void **arguments) {
     fake_cuda.graph_nodes = 1;
     if (function == (CUfunction)&beacon) {
         **(uint64_t **)arguments[0] = 1;
-    } else if (function == (CUfunction)&copy_rows) {
-        const sf_row_copy *rows = ((const sf_row_copies *)arguments[0])->items;
-        for (unsigned i = 0; i < config->gridDimY; i++)
-            copy(rows[i].to, rows[i].from, rows[i].bytes);
-    } else if (function == (CUfunction)&stand_in && !is_hung()) {
-        const sf_stand_in_args *args = arguments[0];
-        if (args->signal.flag) *(uint32_t *)pointer(args->signal.flag) = args->signal.mark;
-        if (args->stretch)
-            fake_cuda.stand_in_ns =
-                args->block_ns * *(uint32_t *)pointer(args->stretch) / SF_UNSTRETCHED;
+    } else if (function != (CUfunction)&copy_rows && arguments && !is_hung()) {
+        sf_own_signal signal = ((const sf_stand_in_args *)arguments[0])->signal;
+        if (signal.flag) *(uint32_t *)pointer(signal.flag) = signal.mark;
     }
 }
 
@@ -162,8 +150,7 @@ FAKE(cuCtxGetStreamPriorityRange, (int *least, int *greatest), *least = 0, *grea
 FAKE(cuModuleLoadData, (CUmodule *module, const void *image), *module = make(1))
 FAKE(cuModuleGetFunction, (CUfunction *f, CUmodule m, const char *name),
      *f = (CUfunction)(strcmp(name, "sf_beacon") == 0 ? &beacon :
-                       strcmp(name, "sf_copy_rows") == 0 ? &copy_rows :
-                       strstr(name, "stand_in") ? &stand_in : &thing))
+                       strcmp(name, "sf_copy_rows") == 0 ? &copy_rows : &thing))
 FAKE(cuModuleGetGlobal, (CUdeviceptr *address, size_t *bytes, CUmodule m, const char *name),
      static uint64_t global; *address = (uintptr_t)&global)
 FAKE(cuFuncGetAttribute, (int *value, CUfunction_attribute a, CUfunction f), *value = 32)
@@ -173,15 +160,15 @@ FAKE(cuFuncGetModule, (CUmodule *module, CUfunction f), *module = (CUmodule)&thi
 FAKE(cuKernelGetFunction, (CUfunction *f, CUkernel kernel), *f = (CUfunction)&thing)
 FAKE(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *n, CUfunction f, int t, size_t s), *n = 1)
 FAKE(cuLaunchKernelEx, (const CUlaunchConfig *c, CUfunction f, void **arguments, void **extra),
-     run_kernel(c, f, arguments))
+     run_kernel(f, arguments))
 
 FAKE(cuMemAlloc, (CUdeviceptr *address, size_t bytes), *address = (uintptr_t)make(bytes))
 FAKE(cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags), *memory = make(bytes))
 FAKE(cuMemHostRegister, (void *memory, size_t bytes, unsigned flags))
 FAKE(cuMemHostUnregister, (void *memory))
 FAKE(cuMemGetInfo, (size_t *free_bytes, size_t *total), *free_bytes = *total = 1024)
-FAKE(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t n), copy(to, from, n))
-FAKE(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t n, CUstream stream), copy(to, from, n))
+FAKE(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t n), memcpy(pointer(to), pointer(from), n))
+FAKE(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t n, CUstream stream))
 FAKE(cuMemsetD8, (CUdeviceptr to, unsigned char value, size_t n), memset(pointer(to), value, n))
 FAKE(cuPointerGetAttribute, (void *value, CUpointer_attribute a, CUdeviceptr address))
 FAKE(cuPointerGetAttributes, (unsigned n, CUpointer_attribute *a, void **values, CUdeviceptr at),

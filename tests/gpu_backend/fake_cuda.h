@@ -4,7 +4,6 @@
 #define SF_TESTS_GPU_BACKEND_FAKE_CUDA_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 // Captured kernels have this attribute, which no Toolkit knows. They are also cooperative, with 12
 // blocks, of which an SM holds one.
@@ -23,13 +22,9 @@ typedef struct fake_cuda_state {
     bool old_cupti;        // it is CUDA 12.4's
     long finalised;        // how often CUPTI has been
     long newest_attribute; // the highest that has been set on a node
-    uint64_t stand_in_ns;  // how long a block of the last lone, stretched stand-in would spin
 } fake_cuda_state;
 
 extern fake_cuda_state fake_cuda;
-
-// If set, it is called before each copy, the copying kernel's too.
-extern void (*fake_cuda_before_copy)(uint64_t to, uint64_t from, uint64_t bytes);
 
 // Counts a call, and gives whether it is the one to fail.
 bool fake_cuda_fails(const char *function);

@@ -1,4 +1,4 @@
-"""Tensors arrive as they were sent. The fake driver copies them through a model that echoes."""
+"""Tensors arrive as they were sent. The server of echo.c gives each job its inputs back."""
 
 import json
 import os
@@ -8,26 +8,28 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from conftest import FAKES
+from conftest import PROGRAM, Sofrito
 from support.http_serving import JSON_LENGTH, start, through_shared_memory, triton_inputs
 from tritonclient.utils import np_to_triton_dtype
-
-pytestmark = pytest.mark.skipif(
-    not (FAKES / "libecho.so").exists(), reason="needs the CUDA Toolkit"
-)
 
 TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 TYPES += ["bool", "float16", "float32", "float64"]
 
 
-def start_echo(serve, types, width, *arguments):
-    """Each tensor is named for its type, and has that many elements in a row."""
-    tensors = ", ".join(f"{name}: 1x{width} {name}" for name in types)
-    workload = f"[model echo]\nplugin = {FAKES / 'libecho.so'}\nmax_batch = 8\n"
-    workload += f"batch_sizes = 1, 8\ninput = {tensors}\noutput = {tensors}\n"
-    sizes = " ".join(str(width * np.dtype(name).itemsize) for name in types)
-    env = {**os.environ, "LD_LIBRARY_PATH": str(FAKES), "FAKE_ECHO_BYTES": sizes}
-    return start(serve, "--backend=gpu", *arguments, workload=workload, env=env)
+@pytest.fixture
+def start_echo(serve, sofrito):
+    command = Sofrito(sofrito.folder, (PROGRAM.parent / "tests" / "echo_server",))
+
+    def start_with(types, width, *arguments):
+        """Each tensor is named for its type, and has that many elements in a row."""
+        tensors = ", ".join(f"{name}: 1x{width} {name}" for name in types)
+        workload = "[model echo]\nblock_time = 9us\nmax_batch = 8\n"
+        workload += f"input = {tensors}\noutput = {tensors}\n"
+        sizes = " ".join(str(width * np.dtype(name).itemsize) for name in types)
+        env = {**os.environ, "ECHO_BYTES": sizes}
+        return start(serve, *arguments, workload=workload, env=env, command=command)
+
+    return start_with
 
 
 def draw(random, name, shape):
@@ -41,12 +43,11 @@ def draw(random, name, shape):
     return values.reshape(shape)
 
 
-def test_every_type_comes_back_in_any_encoding_as_it_does_through_shared_memory(serve):
-    http = start_echo(serve, TYPES, 7)
+def test_every_type_comes_back_in_any_encoding_as_it_does_through_shared_memory(start_echo):
+    http = start_echo(TYPES, 7)
     random = np.random.default_rng(1)
     encodings = [lambda name: True, lambda name: False, lambda name: random.random() < 0.5]
     with http.triton() as client, http.server.connect() as local:
-        assert client.get_model_metadata("echo")["platform"] == "sofrito_real"
         for rows in (1, 3, 8, 19):
             arrays = {name: draw(random, name, (rows, 7)) for name in TYPES}
             expected = through_shared_memory(local, "echo", arrays.values())
@@ -59,16 +60,16 @@ def test_every_type_comes_back_in_any_encoding_as_it_does_through_shared_memory(
                     assert [result.as_numpy(name).tobytes() for name in TYPES] == expected
 
 
-def test_tritons_client_reads_infinities_and_nans_from_json(serve):
+def test_tritons_client_reads_infinities_and_nans_from_json(start_echo):
     arrays = {"float32": np.array([[np.inf, -np.inf, np.nan]], np.float32)}
-    with start_echo(serve, ["float32"], 3).triton() as client:
+    with start_echo(["float32"], 3).triton() as client:
         as_json = [triton.InferRequestedOutput("float32", binary_data=False)]
         result = client.infer("echo", triton_inputs(arrays, lambda name: True), outputs=as_json)
     np.testing.assert_array_equal(result.as_numpy("float32"), arrays["float32"])
 
 
-def test_rows_keep_their_order_in_a_model_without_batches(serve):
-    http = start_echo(serve, ["uint8"], 5, "--set=echo.max_batch=1", "--set=echo.batch_sizes=1")
+def test_rows_keep_their_order_in_a_model_without_batches(start_echo):
+    http = start_echo(["uint8"], 5, "--set=echo.max_batch=1")
     response = http.call("POST", "/v2/models/echo/infer", bytes(range(250)), {JSON_LENGTH: 0})
     assert response.body[int(response.getheader(JSON_LENGTH)) :] == bytes(range(250))
     assert http.server.stop()["done"] == 50
@@ -90,9 +91,9 @@ def echo_as_json(http, name, data):
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.filterwarnings("ignore:invalid value")
-def test_every_16_bit_float_is_written_and_read_as_numpy_does(serve, dtype):
+def test_every_16_bit_float_is_written_and_read_as_numpy_does(start_echo, dtype):
     name = np.dtype(dtype).name
-    http = start_echo(serve, [name], 2**16)
+    http = start_echo([name], 2**16)
     every = np.arange(2**16, dtype=np.uint16).view(dtype)
     tensor = describe(name, 2**16)
     head = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": 2**17}}]})
@@ -109,8 +110,8 @@ def test_every_16_bit_float_is_written_and_read_as_numpy_does(serve, dtype):
     assert echo_as_json(http, name, ties.tolist()) == ties.astype(dtype).tobytes()
 
 
-def test_a_value_just_past_its_type_is_refused(serve):
-    http = start_echo(serve, TYPES, 1)
+def test_a_value_just_past_its_type_is_refused(start_echo):
+    http = start_echo(TYPES, 1)
     past = {"bool": [2], "float16": [65520], "float32": [-3.5e38], "float64": [True]}
     past |= {n: [np.iinfo(n).min - 1, np.iinfo(n).max + 1] for n in TYPES if n not in past}
     tensors = [describe(name, 1) for name in TYPES]
@@ -121,9 +122,9 @@ def test_a_value_just_past_its_type_is_refused(serve):
             assert status == 400 and f'input "{name}": element 0' in answer["error"]
 
 
-def test_clients_whose_rows_share_batches_and_buffers_each_get_their_own(serve):
+def test_clients_whose_rows_share_batches_and_buffers_each_get_their_own(start_echo):
     # There is little room, so buffers are reused all the time.
-    http = start_echo(serve, ["uint8"], 1001, "--client-memory=100kB", "--set=echo.batch_delay=2ms")
+    http = start_echo(["uint8"], 1001, "--client-memory=100kB", "--set=echo.batch_delay=2ms")
 
     def send_many(seed):
         random = np.random.default_rng(seed)
@@ -135,14 +136,3 @@ def test_clients_whose_rows_share_batches_and_buffers_each_get_their_own(serve):
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(send_many, range(3)))
     assert http.metric("http_buffer_bytes") == 0
-
-
-def test_a_gpu_fault_is_told_to_the_client_that_waits(serve, sofrito, monkeypatch):
-    fault = sofrito.folder / "fault"
-    monkeypatch.setenv("FAKE_CUDA_FAULT", str(fault))
-    http = start_echo(serve, ["uint8"], 1)
-    assert http.call("POST", "/v2/models/echo/infer", b"a", {JSON_LENGTH: 0}).status == 200
-    fault.touch()
-    status, answer = http.infer("echo", b"a", {JSON_LENGTH: 0})
-    assert status == 500 and "the server failed" in answer["error"]
-    http.server.end(status=1)

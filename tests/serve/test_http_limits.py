@@ -1,6 +1,7 @@
 """An HTTP server's limits, clients that stall or leave, and its start and end."""
 
 import json
+import os
 import random
 import signal
 import socket
@@ -12,7 +13,9 @@ from contextlib import ExitStack, suppress
 from http.client import HTTPResponse, IncompleteRead
 
 import pytest
+from conftest import FAKES
 from support.http_serving import (
+    JSON_LENGTH,
     NO_INPUTS,
     WORKLOAD,
     pair,
@@ -240,3 +243,15 @@ def test_a_thousand_connections_cut_at_random_leave_nothing_behind(serve):
     eventually(lambda: holdings() == before)
     run = http.server.stop()  # a sanitizer's report of a leak would fail it
     assert run["dropped"] > 0 and run["failed"] == 0
+
+
+@pytest.mark.skipif(not (FAKES / "libplugin.so").exists(), reason="needs the CUDA Toolkit")
+def test_a_gpu_fault_is_told_to_the_client_that_waits(serve, sofrito):
+    fault = sofrito.folder / "fault"
+    env = {**os.environ, "LD_LIBRARY_PATH": str(FAKES), "FAKE_CUDA_FAULT": str(fault)}
+    workload = f"[model own]\nplugin = {FAKES / 'libplugin.so'}\n"
+    http = start(serve, "--backend=gpu", workload=workload, env=env)
+    assert http.call("POST", "/v2/models/own/infer", b"a", {JSON_LENGTH: 0}).status == 200
+    fault.touch()
+    assert_refused(http.infer("own", b"a", {JSON_LENGTH: 0}), 500, "the server failed")
+    http.server.end(status=1)

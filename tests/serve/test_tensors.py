@@ -1,23 +1,19 @@
 """The names, types and shapes that a server gives its clients."""
 
-import os
-
-import pytest
-from conftest import FAKES
 from support.serving import new_name
 
 from sofrito.client import ServedTensor
 
 
-def served(serve, keys, *arguments, **options):
-    server = serve(*arguments, workload=f"[model own]\n{keys}\n", **options)
+def served(serve, keys):
+    server = serve(workload=f"[model own]\n{keys}\n")
     with server.connect() as client:
-        return client.models["own"], server.said
+        return client.models["own"]
 
 
 def test_the_keys_describe_a_simulated_models_tensors(serve):
     keys = "block_time = 1us\ninput = the image: 1x3x8x8 torch.Half, 5 long\noutput = 1x10"
-    model, _ = served(serve, keys)
+    model = served(serve, keys)
     assert model.inputs == (
         ServedTensor("the image", "float16", (1, 3, 8, 8)),
         ServedTensor("input1", "int64", (5,)),
@@ -26,7 +22,7 @@ def test_the_keys_describe_a_simulated_models_tensors(serve):
 
 
 def test_dimensions_past_the_eighth_are_merged(serve):
-    model, _ = served(serve, "block_time = 1us\ninput = 1x1x1x1x1x1x2x3x5x7 uint8")
+    model = served(serve, "block_time = 1us\ninput = 1x1x1x1x1x1x2x3x5x7 uint8")
     assert model.inputs[0].shape == (1, 1, 1, 1, 1, 1, 2, 105)
     assert model.input_bytes == (210,)
 
@@ -35,24 +31,3 @@ def test_two_tensors_of_one_name_are_refused(sofrito):
     key = "--set=resnet18.input=input1: 4, 4"
     said = sofrito("serve", "light", "--name", new_name(), key, status=2).stderr
     assert 'model "resnet18": input: two tensors are named "input1"' in said
-
-
-@pytest.mark.skipif(not (FAKES / "libplugin.so").exists(), reason="needs the CUDA Toolkit")
-@pytest.mark.parametrize(
-    ("key", "tensor", "warns"),
-    [
-        ("", ("output0", "uint8", (1,)), False),
-        ("output = flag: 1x1 bool", ("flag", "bool", (1, 1)), False),
-        ("output = flag: 2 bool", ("flag", "uint8", (1,)), True),
-        ("output = nonsense", ("output0", "uint8", (1,)), True),
-    ],
-    ids=range(4),
-)
-def test_a_plug_ins_buffer_is_bytes_unless_a_key_of_its_size_describes_it(
-    serve, key, tensor, warns
-):
-    keys = f"plugin = {FAKES / 'libplugin.so'}\n{key}"
-    env = {**os.environ, "LD_LIBRARY_PATH": str(FAKES)}
-    model, said = served(serve, keys, "--backend=gpu", env=env)
-    assert model.outputs == (ServedTensor(*tensor),)
-    assert ("`output` does not describe" in said) == warns
