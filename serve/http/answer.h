@@ -9,24 +9,25 @@
 enum { SF_HTTP_CLIENT_HUNG_UP = 499 };
 
 // Start from {.status = 200, .body = a stream}.
-typedef struct sf_answer {
+typedef struct sf_http_answer {
     int status;
     FILE *body;
     const char *content_type;
     int64_t json_length; // 0 unless binary tensors follow the JSON
     const char *allow;   // the method to use, after a wrong one
     bool failed;         // memory ran out
-} sf_answer;
+} sf_http_answer;
 
-sf_json sf_answer_begin_json(sf_answer *answer);
-void sf_answer_end_json(sf_answer *answer, sf_json *json);
+sf_json sf_http_answer_begin_json(sf_http_answer *answer);
+void sf_http_answer_end_json(sf_http_answer *answer, sf_json *json);
 
 // The protocol's error, {"error": "..."}, as the whole body.
-void sf_answer_error(sf_answer *answer, int status, const char *format, ...) SF_PRINTF(3, 4);
+void sf_http_answer_error(sf_http_answer *answer, int status, const char *format, ...)
+    SF_PRINTF(3, 4);
 
-void sf_answer_sizes(sf_json *json, const char *key, const int64_t *sizes, int32_t count);
+void sf_http_answer_sizes(sf_json *json, const char *key, const int64_t *sizes, int32_t count);
 
 // The members "name", "datatype" and "shape".
-void sf_answer_tensor(sf_json *json, const sf_http_tensor *tensor, int64_t rows);
+void sf_http_answer_tensor(sf_json *json, const sf_http_tensor *tensor, int64_t rows);
 
 #endif

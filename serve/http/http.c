@@ -13,7 +13,7 @@ enum { UNSENT_PER_BUFFER_BYTE = 6, LEAST_UNSENT_BYTES = 64000000 };
 struct sf_http {
     int listener; // until the transport has it
     char *url;
-    sf_service service;
+    sf_http_service service;
     sf_transport transport;
 };
 
@@ -35,7 +35,7 @@ const char *sf_http_url(const sf_http *http) {
     return http->url;
 }
 
-static bool set_up(sf_service *service, const sf_http_models *models, sf_error *error) {
+static bool set_up(sf_http_service *service, const sf_http_models *models, sf_error *error) {
     const sf_workload *workload = &models->engine->setup.workload;
     service->is_live = sf_runtime_backend(models->engine->runtime)->live;
     service->dispatcher = models->engine->run.dispatcher;
@@ -70,7 +70,7 @@ void sf_http_close(sf_http *http) {
         sf_transport_stop(&http->transport);
     else
         close(http->listener);
-    sf_service *service = &http->service;
+    sf_http_service *service = &http->service;
     sf_http_intake_free(&service->intake);
     sf_pool_close(&service->pool);
     for (int32_t i = 0; i < service->model_count; i++) free(service->models[i].inputs);

@@ -13,11 +13,11 @@ typedef struct inference {
     void **buffers; // by job, and then by tensor
 } inference;
 
-static bool borrow_buffers(inference *self, sf_pool *pool, sf_answer *answer) {
+static bool borrow_buffers(inference *self, sf_pool *pool, sf_http_answer *answer) {
     int64_t bytes = sf_http_model_room(self->request.model, self->request.rows);
     if (sf_pool_borrow(pool, bytes, &self->loan)) return true;
-    sf_answer_error(answer, MHD_HTTP_SERVICE_UNAVAILABLE,
-                    "other requests fill the server's --client-memory; try again later");
+    sf_http_answer_error(answer, MHD_HTTP_SERVICE_UNAVAILABLE,
+                         "other requests fill the server's --client-memory; try again later");
     return false;
 }
 
@@ -56,7 +56,7 @@ static void put_output(const inference *self, sf_wanted_output wanted, sf_json *
     const sf_http_tensor *tensor = &self->request.model->outputs[wanted.index];
     int64_t bytes = self->request.rows * tensor->bytes;
     sf_json_object(json, NULL);
-    sf_answer_tensor(json, tensor, self->request.rows);
+    sf_http_answer_tensor(json, tensor, self->request.rows);
     if (wanted.binary) {
         sf_json_object(json, "parameters");
         sf_json_integer(json, "binary_data_size", bytes);
@@ -71,9 +71,9 @@ static void put_output(const inference *self, sf_wanted_output wanted, sf_json *
     sf_json_object_end(json);
 }
 
-static void answer_outputs(const inference *self, sf_answer *answer) {
+static void answer_outputs(const inference *self, sf_http_answer *answer) {
     const sf_infer_request *request = &self->request;
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     sf_json_object(&json, NULL);
     if (request->id) sf_json_text(&json, "id", request->id);
     sf_json_text(&json, "model_name", request->model->source->name);
@@ -83,7 +83,7 @@ static void answer_outputs(const inference *self, sf_answer *answer) {
         put_output(self, request->outputs[i], &json, answer->body);
     sf_json_array_end(&json);
     sf_json_object_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 
     int64_t json_length = ftell(answer->body);
     for (int32_t i = 0; i < request->output_count; i++) {
@@ -96,31 +96,33 @@ static void answer_outputs(const inference *self, sf_answer *answer) {
     }
 }
 
-static void answer_failure(const sf_http_intake *intake, const sf_submission *submission,
-                           sf_answer *answer) {
+static void answer_failure(const sf_http_intake *intake, const sf_http_submission *submission,
+                           sf_http_answer *answer) {
     int later = MHD_HTTP_SERVICE_UNAVAILABLE;
     if (submission->outcome == SF_OUTCOME_FAILED)
-        sf_answer_error(answer, MHD_HTTP_INTERNAL_SERVER_ERROR, "the server failed: %s",
-                        intake->failure.message);
+        sf_http_answer_error(answer, MHD_HTTP_INTERNAL_SERVER_ERROR, "the server failed: %s",
+                             intake->failure.message);
     else if (submission->outcome == SF_OUTCOME_REJECTED)
-        sf_answer_error(answer, later, "%s; try again later",
-                        intake->stopping ? "the server is stopping" : "the server's queue is full");
+        sf_http_answer_error(answer, later, "%s; try again later",
+                             intake->stopping ? "the server is stopping"
+                                              : "the server's queue is full");
     else if (submission->hung_up)
-        sf_answer_error(answer, SF_HTTP_CLIENT_HUNG_UP,
-                        "the request was cancelled, since its client closed the connection");
+        sf_http_answer_error(answer, SF_HTTP_CLIENT_HUNG_UP,
+                             "the request was cancelled, since its client closed the connection");
     else if (submission->expired)
-        sf_answer_error(answer, later, "the request's timeout expired before its jobs started");
+        sf_http_answer_error(answer, later,
+                             "the request's timeout expired before its jobs started");
     else
-        sf_answer_error(answer, later, "the server's policy dropped the job");
+        sf_http_answer_error(answer, later, "the server's policy dropped the job");
 }
 
-static bool run(inference *self, sf_service *service, const sf_http_call *call, sf_answer *answer,
-                sf_error *error) {
+static bool run(inference *self, sf_http_service *service, const sf_http_call *call,
+                sf_http_answer *answer, sf_error *error) {
     const sf_infer_request *request = &self->request;
     if (!make_jobs(self, error)) return false;
-    sf_submission submission = {call->model, request->phases,
-                                request->model->source->steps.term_count, self->jobs,
-                                request->rows};
+    sf_http_submission submission = {call->model, request->phases,
+                                     request->model->source->steps.term_count, self->jobs,
+                                     request->rows};
     if (!sf_http_intake_run(&service->intake, &submission, call->socket, request->timeout_ns,
                             error))
         return false;
@@ -131,7 +133,8 @@ static bool run(inference *self, sf_service *service, const sf_http_call *call, 
     return true;
 }
 
-void sf_answer_inference(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_inference(sf_http_service *service, const sf_http_call *call,
+                              sf_http_answer *answer) {
     const sf_http_model *model = &service->models[call->model];
     inference self = {0};
     sf_error error;
@@ -144,10 +147,10 @@ void sf_answer_inference(sf_service *service, const sf_http_call *call, sf_answe
         sf_pool_give_back(&service->pool, &self.loan);
     }
     if (!ok)
-        sf_answer_error(answer,
-                        error.kind == SF_ERROR_INPUT ? MHD_HTTP_BAD_REQUEST
-                                                     : MHD_HTTP_INTERNAL_SERVER_ERROR,
-                        "%s", error.message);
+        sf_http_answer_error(answer,
+                             error.kind == SF_ERROR_INPUT ? MHD_HTTP_BAD_REQUEST
+                                                          : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                             "%s", error.message);
     free(self.buffers);
     free(self.jobs);
     sf_infer_request_free(&self.request);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 // Stands in `newest` once the engine has ended.
-static sf_submission closed;
+static sf_http_submission closed;
 
 static sf_http_intake *own(sf_front_end *front_end) {
     return (sf_http_intake *)front_end;
@@ -20,8 +20,8 @@ static bool begin(sf_front_end *front_end, sf_error *error) {
     return true;
 }
 
-static void note(sf_http_intake *intake, sf_submission *newest) {
-    for (sf_submission *older; newest; newest = older) {
+static void note(sf_http_intake *intake, sf_http_submission *newest) {
+    for (sf_http_submission *older; newest; newest = older) {
         older = newest->next;
         newest->next = intake->noted;
         intake->noted = newest;
@@ -36,7 +36,7 @@ static bool look(sf_front_end *front_end, sf_error *error) {
 }
 
 static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
-    const sf_submission *first = own(front_end)->noted;
+    const sf_http_submission *first = own(front_end)->noted;
     if (first) *submitted_ns = first->submitted_ns;
     return first;
 }
@@ -45,7 +45,7 @@ static bool take(sf_front_end *front_end, sf_served_job **served, sf_arrival *ar
                  sf_error *error) {
     (void)error;
     sf_http_intake *intake = own(front_end);
-    sf_submission *first = intake->noted;
+    sf_http_submission *first = intake->noted;
     *served = &first->jobs[first->taken++].served;
     if (first->taken == first->job_count) intake->noted = first->next;
     arrival->model = first->model;
@@ -54,20 +54,20 @@ static bool take(sf_front_end *front_end, sf_served_job **served, sf_arrival *ar
     return true;
 }
 
-static void withdraw(sf_submission *submission) {
+static void withdraw(sf_http_submission *submission) {
     for (int32_t i = 0; i < submission->job_count; i++)
         sf_served_job_withdraw(&submission->jobs[i].served);
 }
 
 // The submission may be gone as soon as its thread is woken.
-static void end_jobs(sf_submission *submission, int32_t count, sf_outcome outcome) {
+static void end_jobs(sf_http_submission *submission, int32_t count, sf_outcome outcome) {
     if (submission->outcome == SF_OUTCOME_DONE) submission->outcome = outcome;
     int wakes_submitter = submission->wakes_submitter;
     if (atomic_fetch_sub(&submission->open, count) == count) eventfd_write(wakes_submitter, 1);
 }
 
 static void finished(sf_served_job *served, const sf_job_row *row) {
-    sf_submission *submission = ((sf_http_job *)served)->submission;
+    sf_http_submission *submission = ((sf_http_job *)served)->submission;
     bool is_first_failure =
         row->outcome != SF_OUTCOME_DONE && submission->outcome == SF_OUTCOME_DONE;
     if (is_first_failure && submission->open > 1) withdraw(submission);
@@ -96,7 +96,7 @@ static void end(sf_front_end *front_end, const sf_error *failure) {
     if (failure) intake->failure = *failure;
     intake->stopping = true;
     note(intake, atomic_exchange(&intake->newest, &closed));
-    for (sf_submission *first; (first = intake->noted);) {
+    for (sf_http_submission *first; (first = intake->noted);) {
         intake->noted = first->next;
         end_jobs(first, first->job_count - first->taken,
                  failure ? SF_OUTCOME_FAILED : SF_OUTCOME_REJECTED);
@@ -112,7 +112,7 @@ bool sf_http_intake_init(sf_http_intake *intake, sf_error *error) {
            sf_fail(error, "cannot serve HTTP: %s", strerror(errno));
 }
 
-static bool submit(sf_http_intake *intake, sf_submission *submission) {
+static bool submit(sf_http_intake *intake, sf_http_submission *submission) {
     for (sf_http_job *job = submission->jobs; job < submission->jobs + submission->job_count;
          job++) {
         job->served.front_end = &intake->front_end;
@@ -128,12 +128,12 @@ static bool submit(sf_http_intake *intake, sf_submission *submission) {
     return true;
 }
 
-static void expire(sf_submission *submission) {
+static void expire(sf_http_submission *submission) {
     for (int32_t i = 0; i < submission->job_count; i++)
         submission->expired |= sf_served_job_cancel(&submission->jobs[i].served);
 }
 
-static void await(sf_submission *submission, int socket, int64_t timeout_ns) {
+static void await(sf_http_submission *submission, int socket, int64_t timeout_ns) {
     struct pollfd files[] = {{submission->wakes_submitter, POLLIN}, {socket, POLLRDHUP}};
     while (!files[0].revents || submission->open > 0) {
         struct timespec timeout = {timeout_ns / SF_SECOND, timeout_ns % SF_SECOND};
@@ -150,7 +150,7 @@ static void await(sf_submission *submission, int socket, int64_t timeout_ns) {
     eventfd_read(submission->wakes_submitter, &(eventfd_t){0});
 }
 
-bool sf_http_intake_run(sf_http_intake *intake, sf_submission *submission, int socket,
+bool sf_http_intake_run(sf_http_intake *intake, sf_http_submission *submission, int socket,
                         int64_t timeout_ns, sf_error *error) {
     submission->wakes_submitter = eventfd(0, EFD_CLOEXEC);
     if (submission->wakes_submitter < 0)

@@ -7,11 +7,11 @@
 
 typedef struct sf_http_job {
     sf_served_job served; // its payload is the submitter's to fill in
-    struct sf_submission *submission;
+    struct sf_http_submission *submission;
 } sf_http_job;
 
 // One request's jobs. They succeed or fail together: once one fails, the others are withdrawn.
-typedef struct sf_submission {
+typedef struct sf_http_submission {
     int32_t model;
     const sf_phase *phases;
     int32_t phase_count;
@@ -23,17 +23,17 @@ typedef struct sf_submission {
     bool expired, hung_up;
 
     // The intake's own.
-    struct sf_submission *next;
+    struct sf_http_submission *next;
     int64_t submitted_ns;
     int32_t taken;
     _Atomic int32_t open;
     int wakes_submitter; // an eventfd
-} sf_submission;
+} sf_http_submission;
 
 typedef struct sf_http_intake {
     sf_front_end front_end;
-    _Atomic(sf_submission *) newest; // of those that have come since the last look
-    sf_submission *noted;            // oldest first
+    _Atomic(sf_http_submission *) newest; // of those that have come since the last look
+    sf_http_submission *noted;            // oldest first
     atomic_bool sleeps;
     atomic_bool stopping; // no new job will run
     int wakes_dispatcher; // an eventfd
@@ -45,7 +45,7 @@ bool sf_http_intake_init(sf_http_intake *intake, sf_error *error);
 
 // From any thread but the dispatcher's: submits the jobs, and sleeps until all have ended. They are
 // withdrawn if the peer of `socket` hangs up, or if one has not started after `timeout_ns`.
-bool sf_http_intake_run(sf_http_intake *intake, sf_submission *submission, int socket,
+bool sf_http_intake_run(sf_http_intake *intake, sf_http_submission *submission, int socket,
                         int64_t timeout_ns, sf_error *error);
 
 // Takes an intake that is all zeros too.

@@ -6,32 +6,35 @@
 
 #include <microhttpd.h>
 
-static void answer_health(sf_answer *answer, const char *name, const char *key, bool value) {
+static void answer_health(sf_http_answer *answer, const char *name, const char *key, bool value) {
     if (!value) answer->status = MHD_HTTP_SERVICE_UNAVAILABLE;
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     sf_json_object(&json, NULL);
     if (name) sf_json_text(&json, "name", name);
     sf_json_bool(&json, key, value);
     sf_json_object_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 }
 
-void sf_answer_live(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_live(sf_http_service *service, const sf_http_call *call,
+                         sf_http_answer *answer) {
     (void)service, (void)call;
     answer_health(answer, NULL, "live", true);
 }
 
-void sf_answer_ready(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_ready(sf_http_service *service, const sf_http_call *call,
+                          sf_http_answer *answer) {
     const char *name =
         call->model == SF_EVERY_MODEL ? NULL : service->models[call->model].source->name;
     answer_health(answer, name, "ready", !service->intake.stopping);
 }
 
-void sf_answer_server_metadata(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_server_metadata(sf_http_service *service, const sf_http_call *call,
+                                    sf_http_answer *answer) {
     (void)service, (void)call;
     static const char *const extensions[] = {"binary_tensor_data", "model_configuration",
                                              "statistics"};
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     sf_json_object(&json, NULL);
     sf_json_text(&json, "name", "sofrito");
     sf_json_text(&json, "version", SF_VERSION);
@@ -39,10 +42,10 @@ void sf_answer_server_metadata(sf_service *service, const sf_http_call *call, sf
     for (size_t i = 0; i < SF_COUNT(extensions); i++) sf_json_text(&json, NULL, extensions[i]);
     sf_json_array_end(&json);
     sf_json_object_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 }
 
-static void begin_model(sf_json *json, const sf_service *service, const sf_model *model) {
+static void begin_model(sf_json *json, const sf_http_service *service, const sf_model *model) {
     const char *platform = model->supplied    ? "sofrito_real"
                            : service->is_live ? "sofrito_stand_in"
                                               : "sofrito_sim";
@@ -56,15 +59,16 @@ static void put_tensors(sf_json *json, const char *key, const sf_http_tensor *te
     sf_json_array(json, key);
     for (int32_t i = 0; i < count; i++) {
         sf_json_object(json, NULL);
-        sf_answer_tensor(json, &tensors[i], SF_ANY_ROWS);
+        sf_http_answer_tensor(json, &tensors[i], SF_ANY_ROWS);
         sf_json_object_end(json);
     }
     sf_json_array_end(json);
 }
 
-void sf_answer_model_metadata(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_model_metadata(sf_http_service *service, const sf_http_call *call,
+                                   sf_http_answer *answer) {
     const sf_http_model *model = &service->models[call->model];
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     begin_model(&json, service, model->source);
     sf_json_array(&json, "versions");
     sf_json_text(&json, NULL, SF_HTTP_MODEL_VERSION);
@@ -72,7 +76,7 @@ void sf_answer_model_metadata(sf_service *service, const sf_http_call *call, sf_
     put_tensors(&json, "inputs", model->inputs, model->input_count);
     put_tensors(&json, "outputs", model->outputs, model->output_count);
     sf_json_object_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 }
 
 // Triton's configuration leaves the rows out of a tensor's dimensions.
@@ -87,15 +91,16 @@ static void put_configured_tensors(sf_json *json, const char *key, const sf_http
         sf_json_text(json, "name", tensor->name);
         sf_json_text(json, "data_type", type);
         sf_json_text(json, "format", "FORMAT_NONE");
-        sf_answer_sizes(json, "dims", tensor->shape.sizes + first, tensor->shape.rank - first);
+        sf_http_answer_sizes(json, "dims", tensor->shape.sizes + first, tensor->shape.rank - first);
         sf_json_object_end(json);
     }
     sf_json_array_end(json);
 }
 
-void sf_answer_model_config(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_model_config(sf_http_service *service, const sf_http_call *call,
+                                 sf_http_answer *answer) {
     const sf_http_model *model = &service->models[call->model];
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     begin_model(&json, service, model->source);
     sf_json_text(&json, "backend", "sofrito");
     sf_json_integer(&json, "max_batch_size", model->most_rows);
@@ -109,18 +114,20 @@ void sf_answer_model_config(sf_service *service, const sf_http_call *call, sf_an
     sf_json_array_end(&json);
     if (model->source->max_batch > 1) {
         sf_json_object(&json, "dynamic_batching");
-        sf_answer_sizes(&json, "preferred_batch_size", &(int64_t){model->source->max_batch}, 1);
+        sf_http_answer_sizes(&json, "preferred_batch_size", &(int64_t){model->source->max_batch},
+                             1);
         sf_json_integer(&json, "max_queue_delay_microseconds",
                         model->source->batch_delay_ns / SF_US);
         sf_json_object_end(&json);
     }
     sf_json_object_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 }
 
-void sf_answer_model_index(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_model_index(sf_http_service *service, const sf_http_call *call,
+                                sf_http_answer *answer) {
     (void)call;
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     sf_json_array(&json, NULL);
     for (int32_t i = 0; i < service->model_count; i++) {
         sf_json_object(&json, NULL);
@@ -130,5 +137,5 @@ void sf_answer_model_index(sf_service *service, const sf_http_call *call, sf_ans
         sf_json_object_end(&json);
     }
     sf_json_array_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 }

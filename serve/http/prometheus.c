@@ -116,7 +116,8 @@ static void put_gauge(FILE *out, const char *name, const char *help, int64_t val
     fprintf(out, "%s %" PRId64 "\n", name, value);
 }
 
-void sf_answer_metrics(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_metrics(sf_http_service *service, const sf_http_call *call,
+                            sf_http_answer *answer) {
     (void)call;
     FILE *out = answer->body;
     const sf_metrics *metrics = service->metrics;

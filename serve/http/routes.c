@@ -16,21 +16,21 @@ typedef struct route {
 } route;
 
 static const route server_routes[] = {
-    {"GET", "/v2", sf_answer_server_metadata},
-    {"GET", "/v2/", sf_answer_server_metadata},
-    {"GET", "/v2/health/live", sf_answer_live},
-    {"GET", "/v2/health/ready", sf_answer_ready},
-    {"GET", "/v2/models/stats", sf_answer_statistics},
-    {"POST", "/v2/repository/index", sf_answer_model_index},
-    {"GET", "/metrics", sf_answer_metrics},
+    {"GET", "/v2", sf_http_answer_server_metadata},
+    {"GET", "/v2/", sf_http_answer_server_metadata},
+    {"GET", "/v2/health/live", sf_http_answer_live},
+    {"GET", "/v2/health/ready", sf_http_answer_ready},
+    {"GET", "/v2/models/stats", sf_http_answer_statistics},
+    {"POST", "/v2/repository/index", sf_http_answer_model_index},
+    {"GET", "/metrics", sf_http_answer_metrics},
     {0},
 };
 
 // After /v2/models/NAME or /v2/models/NAME/versions/VERSION.
 static const route model_routes[] = {
-    {"POST", "/infer", sf_answer_inference},    {"GET", "/ready", sf_answer_ready},
-    {"GET", "/config", sf_answer_model_config}, {"GET", "/stats", sf_answer_statistics},
-    {"GET", "", sf_answer_model_metadata},      {0},
+    {"POST", "/infer", sf_http_answer_inference},    {"GET", "/ready", sf_http_answer_ready},
+    {"GET", "/config", sf_http_answer_model_config}, {"GET", "/stats", sf_http_answer_statistics},
+    {"GET", "", sf_http_answer_model_metadata},      {0},
 };
 
 static const struct {
@@ -62,7 +62,8 @@ static const route *find_route(const route *routes, const char *path) {
 
 // A name may hold slashes, so the path is matched against the names and not split. The longest
 // name that fits wins.
-static const route *find_model_route(const sf_service *service, const char *path, int32_t *model) {
+static const route *find_model_route(const sf_http_service *service, const char *path,
+                                     int32_t *model) {
     const route *found = NULL;
     const char *furthest = path;
     for (int32_t i = 0; i < service->model_count; i++) {
@@ -78,45 +79,49 @@ static const route *find_model_route(const sf_service *service, const char *path
     return found;
 }
 
-static void refuse_model_path(const sf_service *service, const char *path, sf_answer *answer) {
+static void refuse_model_path(const sf_http_service *service, const char *path,
+                              sf_http_answer *answer) {
     char name[200];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
     sf_suggestion suggestion = {.typed = name};
     for (int32_t i = 0; i < service->model_count; i++) {
         const char *known = service->models[i].source->name, *rest = after(path, known);
         if (rest && *rest == '/') {
-            sf_answer_error(answer, MHD_HTTP_NOT_FOUND,
-                            "model \"%.200s\" has no %.200s; it has /infer, /ready, /config and "
-                            "/stats, and its only version is " SF_HTTP_MODEL_VERSION,
-                            known, rest);
+            sf_http_answer_error(
+                answer, MHD_HTTP_NOT_FOUND,
+                "model \"%.200s\" has no %.200s; it has /infer, /ready, /config and "
+                "/stats, and its only version is " SF_HTTP_MODEL_VERSION,
+                known, rest);
             return;
         }
         sf_suggest(&suggestion, known);
     }
-    sf_answer_error(answer, MHD_HTTP_NOT_FOUND, "there is no model \"%s\"%s", name,
-                    *suggestion.text ? suggestion.text : "; POST /v2/repository/index lists them");
+    sf_http_answer_error(answer, MHD_HTTP_NOT_FOUND, "there is no model \"%s\"%s", name,
+                         *suggestion.text ? suggestion.text
+                                          : "; POST /v2/repository/index lists them");
 }
 
-static void refuse_path(const sf_service *service, const char *path, sf_answer *answer) {
+static void refuse_path(const sf_http_service *service, const char *path, sf_http_answer *answer) {
     for (size_t i = 0; i < SF_COUNT(left_out); i++) {
         if (fnmatch(left_out[i].pattern, path, 0) != 0) continue;
-        sf_answer_error(answer, MHD_HTTP_NOT_IMPLEMENTED,
-                        "%s is left out of this server, which speaks the Open Inference Protocol "
-                        "over HTTP; send tensors to /v2/models/NAME/infer",
-                        left_out[i].what);
+        sf_http_answer_error(
+            answer, MHD_HTTP_NOT_IMPLEMENTED,
+            "%s is left out of this server, which speaks the Open Inference Protocol "
+            "over HTTP; send tensors to /v2/models/NAME/infer",
+            left_out[i].what);
         return;
     }
     const char *model_path = after(path, MODELS);
     if (model_path)
         refuse_model_path(service, model_path, answer);
     else
-        sf_answer_error(answer, MHD_HTTP_NOT_FOUND,
-                        "there is nothing at %.200s; this server has /v2, /v2/health/ready, "
-                        "/v2/models/NAME and /metrics",
-                        path);
+        sf_http_answer_error(answer, MHD_HTTP_NOT_FOUND,
+                             "there is nothing at %.200s; this server has /v2, /v2/health/ready, "
+                             "/v2/models/NAME and /metrics",
+                             path);
 }
 
-void sf_route_call(sf_service *service, sf_http_call call, sf_answer *answer) {
+void sf_route_call(sf_http_service *service, sf_http_call call, sf_http_answer *answer) {
     call.model = SF_EVERY_MODEL;
     const char *model_path = after(call.path, MODELS);
     const char *method = strcmp(call.method, "HEAD") == 0 ? "GET" : call.method;
@@ -126,8 +131,8 @@ void sf_route_call(sf_service *service, sf_http_call call, sf_answer *answer) {
         found->endpoint(service, &call, answer);
     } else if (found) {
         answer->allow = found->method;
-        sf_answer_error(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s takes %s, not %.20s",
-                        call.path, found->method, call.method);
+        sf_http_answer_error(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s takes %s, not %.20s",
+                             call.path, found->method, call.method);
     } else {
         refuse_path(service, call.path, answer);
     }

@@ -13,7 +13,7 @@
 
 enum { SF_HTTP_STATUS_LIMIT = 600, SF_EVERY_MODEL = -1 };
 
-typedef struct sf_service {
+typedef struct sf_http_service {
     sf_http_model *models;
     int32_t model_count;
     bool is_live;
@@ -23,7 +23,7 @@ typedef struct sf_service {
     sf_http_intake intake;
     _Atomic int64_t connections;
     _Atomic int64_t answers[SF_HTTP_STATUS_LIMIT]; // by status
-} sf_service;
+} sf_http_service;
 
 typedef struct sf_http_call {
     const char *method, *path; // the path has no escapes
@@ -32,13 +32,14 @@ typedef struct sf_http_call {
     int32_t model; // that the path names, or SF_EVERY_MODEL; sf_route_call finds it
 } sf_http_call;
 
-typedef void sf_endpoint(sf_service *service, const sf_http_call *call, sf_answer *answer);
+typedef void sf_endpoint(sf_http_service *service, const sf_http_call *call,
+                         sf_http_answer *answer);
 
 // Answers with the endpoint that the path names, or with an error.
-void sf_route_call(sf_service *service, sf_http_call call, sf_answer *answer);
+void sf_route_call(sf_http_service *service, sf_http_call call, sf_http_answer *answer);
 
-sf_endpoint sf_answer_live, sf_answer_ready, sf_answer_server_metadata, sf_answer_model_metadata,
-    sf_answer_model_config, sf_answer_model_index, sf_answer_statistics, sf_answer_metrics,
-    sf_answer_inference;
+sf_endpoint sf_http_answer_live, sf_http_answer_ready, sf_http_answer_server_metadata,
+    sf_http_answer_model_metadata, sf_http_answer_model_config, sf_http_answer_model_index,
+    sf_http_answer_statistics, sf_http_answer_metrics, sf_http_answer_inference;
 
 #endif

@@ -60,9 +60,10 @@ static void put_batch_statistics(sf_json *json, const sf_model_metrics *model, i
     sf_json_integer(json, "execution_count", all_batches);
 }
 
-void sf_answer_statistics(sf_service *service, const sf_http_call *call, sf_answer *answer) {
+void sf_http_answer_statistics(sf_http_service *service, const sf_http_call *call,
+                               sf_http_answer *answer) {
     const sf_metrics *metrics = service->metrics;
-    sf_json json = sf_answer_begin_json(answer);
+    sf_json json = sf_http_answer_begin_json(answer);
     sf_json_object(&json, NULL);
     sf_json_array(&json, "model_stats");
     for (int32_t i = 0; i < metrics->model_count; i++) {
@@ -79,5 +80,5 @@ void sf_answer_statistics(sf_service *service, const sf_http_call *call, sf_answ
     }
     sf_json_array_end(&json);
     sf_json_object_end(&json);
-    sf_answer_end_json(answer, &json);
+    sf_http_answer_end_json(answer, &json);
 }

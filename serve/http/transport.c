@@ -109,23 +109,23 @@ static void add_to_body(sf_transport *transport, exchange *self, const char *byt
 }
 
 static void write_answer(sf_transport *transport, struct MHD_Connection *connection,
-                         sf_http_call call, const exchange *self, sf_answer *answer) {
+                         sf_http_call call, const exchange *self, sf_http_answer *answer) {
     const char *json_length = header(connection, JSON_LENGTH_HEADER);
     call.body = (sf_http_body){self->body ? self->body : "", (int64_t)self->length, SF_ABSENT};
     call.socket = socket_of(connection);
     sf_error error;
     if (self->refusal)
-        sf_answer_error(answer, self->refusal, "%s", self->reason.message);
+        sf_http_answer_error(answer, self->refusal, "%s", self->reason.message);
     else if (json_length && (!sf_parse_integer(json_length, &call.body.json_length, &error) ||
                              call.body.json_length < 0))
-        sf_answer_error(answer, MHD_HTTP_BAD_REQUEST,
-                        JSON_LENGTH_HEADER " must be a number of bytes, not \"%.40s\"",
-                        json_length);
+        sf_http_answer_error(answer, MHD_HTTP_BAD_REQUEST,
+                             JSON_LENGTH_HEADER " must be a number of bytes, not \"%.40s\"",
+                             json_length);
     else
         sf_route_call(transport->service, call, answer);
 }
 
-static bool add_headers(struct MHD_Response *response, const sf_answer *answer, bool is_last) {
+static bool add_headers(struct MHD_Response *response, const sf_http_answer *answer, bool is_last) {
     char json_length[24];
     snprintf(json_length, sizeof json_length, "%" PRId64, answer->json_length);
     const char *headers[][2] = {
@@ -145,7 +145,7 @@ static enum MHD_Result respond(sf_transport *transport, struct MHD_Connection *c
                                sf_http_call call, exchange *self) {
     char *body = NULL;
     size_t length = 0;
-    sf_answer answer = {MHD_HTTP_OK, open_memstream(&body, &length)};
+    sf_http_answer answer = {MHD_HTTP_OK, open_memstream(&body, &length)};
     if (!answer.body) return MHD_NO;
     write_answer(transport, connection, call, self, &answer);
     drop_body(transport, self);

@@ -8,7 +8,7 @@
 #include "serve/http/unsent.h"
 
 typedef struct sf_transport {
-    sf_service *service;
+    sf_http_service *service;
     sf_http_config limits;
     sf_unsent unsent;
     struct MHD_Daemon *daemon;

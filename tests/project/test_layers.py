@@ -1,6 +1,7 @@
 """Folders and files depend on each other in one direction only."""
 
 import re
+from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
@@ -141,3 +142,11 @@ def test_no_two_files_call_each_other():
         if names[a] & defines[b] and names[b] & defines[a]
     ]
     assert not offences, "\n".join(offences)
+
+
+def test_each_type_name_has_one_meaning():
+    tag = re.compile(r"^(?:typedef )?(?:struct|enum|union) (sf_\w+) \{", re.MULTILINE)
+    paths = [path for layer in [*USES, "include"] for path in sources(layer)]
+    counts = Counter(name for path in paths for name in tag.findall(path.read_text()))
+    assert counts["sf_submission"] > 0
+    assert [name for name, count in counts.items() if count > 1] == []
