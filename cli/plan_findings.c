@@ -41,8 +41,8 @@ static void print_baselines(FILE *out, const sf_plan_findings *f) {
 static void print_found(FILE *out, const sf_plan_findings *f) {
     const sf_fleet_plan *plan = f->plan;
     int32_t gpus = plan->best.candidate.gpus;
-    fprintf(out, "%s meet%s the objectives, under %s\n", gpus_text(gpus).text, gpus == 1 ? "s" : "",
-            f->policy);
+    fprintf(out, "%s meet%s the objectives, under %s with the settings below\n",
+            gpus_text(gpus).text, gpus == 1 ? "s" : "", f->policy);
     fprintf(out, "The plan passes on the workload's seed, and on %" PRId64 " fresh one%s.\n",
             f->planner->check_seeds, f->planner->check_seeds == 1 ? "" : "s");
     const char *limit = plan->by_overload ? "overload" : limit_of(f);

@@ -69,7 +69,7 @@ bool sf_fleet_keys_load(const sf_loader *loader, sf_workload *workload) {
         if (!read_placement(workload, &workload->models[i], error)) return false;
     if (!check_gpu_index(workload, error)) return false;
     warn_of_empty_gpus(workload, loader->warnings);
-    if (loader->inputs->arrivals_optional && workload->gpu_index != SF_WHOLE_FLEET)
+    if (loader->inputs->outside_jobs && workload->gpu_index != SF_WHOLE_FLEET)
         keep_one_gpu(workload);
     return true;
 }

@@ -11,7 +11,7 @@
 typedef struct sf_inputs {
     bool captures_torch,
         captures_plugins;   // such models run for real, so no profile is read for them
-    bool arrivals_optional; // the jobs come from elsewhere, so a workload need not describe any
+    bool outside_jobs;      // the jobs come from elsewhere, so a workload need not describe any
     sf_whole_traces wholes; // not yet reported
     void *loaded;           // a tree, as tsearch keeps one
     char *policy;           // the workload file's, once it has been asked for

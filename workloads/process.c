@@ -196,7 +196,7 @@ bool sf_process_load(const sf_loader *loader, sf_section *section, sf_model *mod
     sf_error *error = loader->error;
     *process =
         (sf_process){find_kind(section), .rate = NAN, .jobs = SF_ALL, .duration_ns = SF_NEVER};
-    if (loader->inputs->arrivals_optional && !sf_section_find(section, "arrivals") &&
+    if (loader->inputs->outside_jobs && !sf_section_find(section, "arrivals") &&
         !sf_section_find(section, "rate"))
         process->kind = SF_CLOSED;
     if (process->kind == SF_TRACE && !read_trace(loader, section, models, count, process))

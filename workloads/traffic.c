@@ -45,14 +45,29 @@ static void mark_named(const sf_workload *workload, bool *named) {
     }
 }
 
-static bool leave_out_models(sf_workload *workload, sf_error *error) {
+// A log's requests for it are skipped.
+static bool leave_unserved(const sf_loader *loader, sf_workload *workload, const sf_model *model) {
+    sf_warn(loader->warnings, "\"%.200s\" is left out, since a token model cannot be served",
+            model->name);
+    return sf_settings_put(&workload->unserved, model->name, "", loader->error) &&
+           (workload->unmatched || (workload->unmatched = strdup("skip")) ||
+            sf_no_memory(loader->error));
+}
+
+static bool leave_out_models(const sf_loader *loader, sf_workload *workload) {
+    sf_error *error = loader->error;
     bool *named = calloc((size_t)workload->model_count, sizeof *named);
     if (!named) return sf_no_memory(error);
     mark_named(workload, named);
     int32_t kept = 0;
+    bool ok = true;
     for (int32_t i = 0; i < workload->model_count; i++) {
         sf_model *model = &workload->models[i];
         bool stays = model->share > 0 || named[i];
+        if (stays && model->tokens && loader->inputs->outside_jobs) {
+            ok = ok && leave_unserved(loader, workload, model);
+            stays = false;
+        }
         workload->sections->models.items[i].model = stays ? kept : -1;
         if (stays)
             workload->models[kept++] = *model;
@@ -61,8 +76,12 @@ static bool leave_out_models(sf_workload *workload, sf_error *error) {
     }
     free(named);
     workload->model_count = kept;
-    return kept > 0 ||
-           sf_bad_input(error, "%s: every model has a share of 0; raise one", workload->path);
+    if (!ok || kept > 0) return ok;
+    if (workload->unserved.count > 0)
+        return sf_bad_input(
+            error, "%s has only token models, and those cannot be served; use `sofrito run`",
+            workload->path);
+    return sf_bad_input(error, "%s: every model has a share of 0; raise one", workload->path);
 }
 
 static bool add_source(traffic *t, sf_process *process, sf_section *section, int32_t owner) {
@@ -102,7 +121,7 @@ static bool read_shared(traffic *t) {
     shared->seed = workload->seed;
     t->general = *shared;
     if ((shared->trace && !sf_tasks_adopt(t->loader, workload)) ||
-        !leave_out_models(workload, t->loader->error))
+        !leave_out_models(t->loader, workload))
         return false;
     if (has_sharers(workload)) return add_source(t, shared, section, SF_BY_SHARE);
     shared->jobs = 0;

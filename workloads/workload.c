@@ -135,6 +135,7 @@ void sf_workload_free(sf_workload *workload) {
     free(workload->arrivals.requests);
     free(workload->unmatched);
     sf_settings_free(&workload->caveats);
+    sf_settings_free(&workload->unserved);
     if (workload->sections) sf_sections_free(workload->sections);
     free(workload->sections);
     free(workload->path);

@@ -100,6 +100,8 @@ class Session:
     ) -> Future[Any]:
         if os.getpid() != self._process:
             raise Error("a forked process cannot use its parent's scheduler")
+        if model < 0:
+            raise ValueError("the model was left out: it is a token model, or its share is 0")
         future = Job(self, next(self._tags))
         submission = Submission(ctypes.sizeof(Submission), model, tag=future._tag)
         if choices:

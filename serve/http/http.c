@@ -43,6 +43,7 @@ static bool set_up(sf_http_service *service, const sf_http_models *models, sf_er
     service->models = calloc((size_t)workload->model_count, sizeof *service->models);
     if (!service->models) return sf_no_memory(error);
     service->model_count = workload->model_count;
+    service->unserved = &workload->unserved;
     sf_http_room room = {models->queue_size, models->buffer_bytes};
     bool pin = false;
     for (int32_t i = 0; i < workload->model_count; i++) {

@@ -83,6 +83,14 @@ static void refuse_model_path(const sf_http_service *service, const char *path,
                               sf_http_answer *answer) {
     char name[200];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
+    for (size_t i = 0; i < service->unserved->count; i++) {
+        const char *known = service->unserved->items[i].key, *rest = after(path, known);
+        if (!rest || (*rest && *rest != '/')) continue;
+        sf_http_answer_error(answer, MHD_HTTP_NOT_IMPLEMENTED,
+                             "\"%.200s\" is a token model, and those are left out of this server",
+                             known);
+        return;
+    }
     sf_suggestion suggestion = {.typed = name};
     for (int32_t i = 0; i < service->model_count; i++) {
         const char *known = service->models[i].source->name, *rest = after(path, known);

@@ -16,6 +16,7 @@ enum { SF_HTTP_STATUS_LIMIT = 600, SF_EVERY_MODEL = -1 };
 typedef struct sf_http_service {
     sf_http_model *models;
     int32_t model_count;
+    const sf_settings *unserved; // as in sf_workload
     bool is_live;
     const sf_dispatcher *dispatcher; // only for what any thread may ask
     const sf_metrics *metrics;

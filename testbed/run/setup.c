@@ -14,7 +14,7 @@ sf_inputs sf_setup_inputs(const sf_run_request *request) {
     bool live = !request || request->backend == SF_BACKEND_GPU;
     return (sf_inputs){.captures_torch = live && (!request || request->capturer.capture),
                        .captures_plugins = live,
-                       .arrivals_optional = request && request->outside_jobs};
+                       .outside_jobs = request && request->outside_jobs};
 }
 
 static bool spec_names(const char *spec, const char *option) {
@@ -81,17 +81,6 @@ static bool load_device(sf_setup *setup, sf_inputs *inputs, sf_error *error) {
     return device;
 }
 
-static bool refuse_served_tokens(const sf_setup *setup, sf_error *error) {
-    const sf_workload *workload = &setup->workload;
-    for (int32_t i = 0; setup->request->outside_jobs && i < workload->model_count; i++)
-        if (workload->models[i].tokens && sf_workload_runs(workload, &workload->models[i]))
-            return sf_bad_input(error,
-                                "%s: \"%.200s\" is a token model, and those cannot be served; "
-                                "use `sofrito run`, or leave it out with --set %.200s.share=0",
-                                workload->path, workload->models[i].name, workload->models[i].name);
-    return true;
-}
-
 static bool refuse_live_fleet(const sf_setup *setup, sf_error *error) {
     enum { MOST_LISTED = 8 };
     const sf_run_request *request = setup->request;
@@ -142,7 +131,6 @@ bool sf_setup_load(const sf_run_request *request, sf_inputs *inputs, sf_setup *s
     return sf_setup_parse(request, inputs, setup, warnings, error) &&
            refuse_live_fleet(setup, error) &&
            sf_workload_place_partitions(workload, &setup->device, warnings, error) &&
-           refuse_served_tokens(setup, error) &&
            sf_workload_place_tokens(workload, &setup->device, warnings, error) &&
            sf_workload_adapt(workload, &setup->device, warnings, error) &&
            sf_workload_check(workload, &setup->device, error);

@@ -206,6 +206,19 @@ def test_what_is_left_out_says_so(serve):
     assert http.infer("plain", plain(), {"Content-Encoding": "gzip"})[0] == 415
 
 
+@pytest.mark.parametrize("arrivals", ["poisson", "log.csv"])
+def test_a_token_model_is_left_out_and_the_others_are_served(serve, sofrito, arrivals):
+    (sofrito.folder / "log.csv").write_text("arrival_ms,model\n0,chat\n1,quick\n2,chat\n")
+    workload = f"[workload]\narrivals = {arrivals}\nrate = 9\n[model quick]\nblock_time = 1us\n"
+    workload += "[model chat]\nstep_costs = llama3_8b\nprompt_tokens = 9\noutput_tokens = 9\n"
+    http = start(serve, workload=workload)
+    for method, path in ("POST", "/v2/models/chat/infer"), ("GET", "/v2/models/chat"):
+        status, answer = http.json(method, path)
+        assert status == 501 and '"chat" is a token model' in answer["error"]
+    assert http.json("GET", "/v2/models/chatter")[0] == 404
+    assert http.infer("quick", NO_INPUTS)[0] == 200
+
+
 def test_a_grpc_call_ends_as_unimplemented(serve):
     with start(serve).connect() as connection, connection.makefile("rb") as frames:
         settings = b"\0\0\0\4\0\0\0\0\0"
