@@ -6,6 +6,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #define SF_US INT64_C(1000)
 #define SF_MS INT64_C(1000000)
@@ -45,5 +46,9 @@ sf_short_text sf_rough_bytes(double bytes);
 
 // The monotonic clock.
 int64_t sf_clock_ns(void);
+
+static inline struct timespec sf_timespec_of(int64_t ns) {
+    return (struct timespec){ns / SF_SECOND, ns % SF_SECOND};
+}
 
 #endif

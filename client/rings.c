@@ -43,7 +43,7 @@ bool sf_rings_take_notice(sf_rings *rings, sf_notice *notice) {
 }
 
 void sf_rings_sleep(sf_rings *rings, int64_t timeout_ns) {
-    struct timespec timeout = {timeout_ns / SF_SECOND, timeout_ns % SF_SECOND};
+    struct timespec timeout = sf_timespec_of(timeout_ns);
     atomic_store(&rings->control->client_sleeps, 1);
     syscall(SYS_futex, &rings->control->notices, FUTEX_WAIT, rings->taken, &timeout);
     atomic_store_explicit(&rings->control->client_sleeps, 0, memory_order_relaxed);

@@ -30,6 +30,11 @@ typedef enum sf_outcome {
     SF_OUTCOME_FAILED,   // the run ended first
 } sf_outcome;
 
+static inline const char *sf_outcome_name(sf_outcome outcome) {
+    static const char *const names[] = {"done", "dropped", "rejected", "failed"};
+    return names[outcome];
+}
+
 typedef struct sf_job_row {
     int64_t job;
     int32_t model;

@@ -23,24 +23,23 @@ typedef struct sf_served_job {
     sf_front_end *front_end;
     sf_gpu_payload payload;
     _Atomic sf_served_state state;
-    int32_t model; // the engine sets it
+    int32_t model; // the engine sets it, if the front end has not
 } sf_served_job;
 
 typedef struct sf_front_end_ops {
-    // The run's clock has started, so jobs may come.
+    // Optional: the run's clock has started, so jobs may come.
     bool (*begin)(sf_front_end *front_end, sf_error *error);
 
     // Notes the jobs that have come. Those of the look before have all been taken.
-    bool (*look)(sf_front_end *front_end, sf_error *error);
+    void (*look)(sf_front_end *front_end);
 
     // False if no noted job is left. Otherwise gives when the earliest says that it was submitted,
     // on sf_clock_ns, or SF_NEVER if it does not say. The engine does not trust that time.
     bool (*peek)(sf_front_end *front_end, int64_t *submitted_ns);
 
     // Gives the job that `peek` saw, and fills in its model and its phases, which stay valid until
-    // the next call. `*job` is NULL if the request turns out to be nonsense.
-    bool (*take)(sf_front_end *front_end, sf_served_job **job, sf_arrival *arrival,
-                 sf_error *error);
+    // the next call. Gives NULL if the request turns out to be nonsense.
+    sf_served_job *(*take)(sf_front_end *front_end, sf_arrival *arrival);
 
     // Optional: as in sf_finish_hook.
     void (*ending)(sf_served_job *job, int64_t due_ns);

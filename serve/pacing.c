@@ -43,10 +43,6 @@ static int64_t wall_ns(const pacing *self) {
     return sf_clock_ns() - self->origin_ns;
 }
 
-static struct timespec timespec_of(int64_t ns) {
-    return (struct timespec){ns / SF_SECOND, ns % SF_SECOND};
-}
-
 static bool make_room_for_files(pacing *self, sf_error *error) {
     size_t count = 1;
     for (int32_t i = 0; i < self->config.front_end_count; i++)
@@ -67,7 +63,7 @@ static bool begin(void *context, sf_error *error) {
     }
     for (int32_t i = 0; i < self->config.front_end_count; i++) {
         sf_front_end *front_end = self->config.front_ends[i];
-        if (!front_end->ops->begin(front_end, error)) return false;
+        if (front_end->ops->begin && !front_end->ops->begin(front_end, error)) return false;
     }
     return true;
 }
@@ -77,7 +73,7 @@ static void let_wall_reach(const pacing *self, int64_t time_ns) {
     if (self->backend->live || time_ns <= self->looked_ns) return;
     const atomic_bool *abandon = self->config.abandon;
     for (int64_t left_ns; (left_ns = time_ns - wall_ns(self)) > 0 && !(abandon && *abandon);) {
-        struct timespec pause = timespec_of(sf_min(left_ns, SLEEP_NS));
+        struct timespec pause = sf_timespec_of(sf_min(left_ns, SLEEP_NS));
         if (left_ns > LINGER_NS) nanosleep(&pause, NULL);
     }
 }
@@ -99,21 +95,20 @@ static void find_next(pacing *self) {
         self->origin_ns;
 }
 
-static bool look(pacing *self, sf_error *error) {
+static void look(pacing *self) {
     if (self->state == SERVING && *self->config.stop) self->state = STOPPING;
     self->earliest_ns = sf_max(self->earliest_ns, self->look_began_ns);
     self->look_began_ns = wall_ns(self);
     self->has_slept = false;
     for (int32_t i = 0; i < self->config.front_end_count; i++) {
         sf_front_end *front_end = self->config.front_ends[i];
-        if (!front_end->ops->look(front_end, error)) return false;
+        front_end->ops->look(front_end);
     }
     self->looked_ns = wall_ns(self);
     find_next(self);
     if (!self->backend->live && sf_dispatcher_open_jobs(self->dispatcher) > 0)
         self->worst_lag_ns =
             sf_max(self->worst_lag_ns, self->looked_ns - sf_dispatcher_now_ns(self->dispatcher));
-    return true;
 }
 
 static void end_waiting(sf_served_job *job) {
@@ -171,10 +166,8 @@ static bool take_noted(pacing *self, sf_error *error) {
         sf_arrival arrival = {self->next_arrival_ns, .source_row = SF_ABSENT};
         self->earliest_ns = arrival.arrival_ns;
         self->active_ns = self->looked_ns;
-        sf_served_job *job;
-        if (!self->next->ops->take(self->next, &job, &arrival, error) ||
-            (job && !admit(self, job, &arrival, error)))
-            return false;
+        sf_served_job *job = self->next->ops->take(self->next, &arrival);
+        if (job && !admit(self, job, &arrival, error)) return false;
     }
     return true;
 }
@@ -194,7 +187,8 @@ static bool submit_due(void *context, sf_error *error) {
     let_wall_reach(self, now_ns);
     if (!take_noted(self, error)) return false;
     if (self->state == STOPPING) drain(self); // all that came before the stop has been taken
-    return look(self, error) && drop_withdrawn(self, error);
+    look(self);
+    return drop_withdrawn(self, error);
 }
 
 // Returns when a front end may have something, on a signal, or after the timeout.
@@ -206,7 +200,7 @@ static void sleep_for(pacing *self, int64_t timeout_ns) {
         self->first_files[i] = count;
         count += front_ends[i]->ops->fall_asleep(front_ends[i], self->files + count, &has_news);
     }
-    struct timespec timeout = timespec_of(timeout_ns);
+    struct timespec timeout = sf_timespec_of(timeout_ns);
     if (!has_news) ppoll(self->files, (nfds_t)count, &timeout, NULL);
     for (int32_t i = 0; i < self->config.front_end_count; i++)
         front_ends[i]->ops->wake(front_ends[i], self->files + self->first_files[i]);

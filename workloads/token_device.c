@@ -69,9 +69,7 @@ static bool check_pool(const sf_workload *workload, const sf_model *model,
         return sf_refuse(section, sf_section_find(section, "max_context"), error,
                          "every job of \"%.200s\" is longer than its max_context of %" PRId64
                          " tokens, as the shortest needs %" PRId64,
-                         model->name,
-                         tokens->engine ? tokens->engine->max_context : tokens->max_context,
-                         tokens->least_tokens);
+                         model->name, sf_longest_context(tokens), tokens->least_tokens);
     return sf_refuse(section, size, error,
                      "no job of \"%.200s\" fits in its KV pool of %" PRId64
                      " tokens, as the smallest needs %" PRId64 "; %s",

@@ -52,10 +52,15 @@ typedef struct sf_token_model {
 // A count of 0 in a log, as a failed request has, is taken for 1.
 sf_job_tokens sf_tokens_draw(const sf_token_model *model, sf_request_row row, gsl_rng *stream);
 
+// 0 for no limit.
+static inline int64_t sf_longest_context(const sf_token_model *model) {
+    return model->engine ? model->engine->max_context : model->max_context;
+}
+
 // The last token is never fed back, so it takes no room.
 static inline bool sf_tokens_fit(const sf_token_model *model, int64_t prompt, int64_t output) {
     int64_t held = prompt + output - 1;
-    int64_t longest = model->engine ? model->engine->max_context : model->max_context;
+    int64_t longest = sf_longest_context(model);
     return held <= model->kv_tokens / model->kv_block * model->kv_block &&
            (longest == 0 || held <= longest);
 }

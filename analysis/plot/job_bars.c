@@ -88,12 +88,11 @@ static int64_t end_of_wait_ns(const sf_job_row *job) {
 }
 
 static char *describe(const sf_stored_run *run, const sf_job_row *job) {
-    static const char *const outcomes[] = {"done", "dropped", "rejected", "failed"};
     char batch[40] = "";
     if (job->batch_jobs > 1) snprintf(batch, sizeof batch, ", in a batch of %d", job->batch_jobs);
     return sf_format("job %lld of %s: %s after %s, of which it waited %s to start%s",
                      (long long)job->job, run->models[job->model].name,
-                     outcomes[sf_clamp(job->outcome, 0, SF_OUTCOME_FAILED)],
+                     sf_outcome_name((sf_outcome)sf_clamp(job->outcome, 0, SF_OUTCOME_FAILED)),
                      sf_rough_duration(job->finish_ns - job->arrival_ns).text,
                      sf_rough_duration(end_of_wait_ns(job) - job->arrival_ns).text, batch);
 }

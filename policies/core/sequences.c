@@ -16,7 +16,6 @@ sf_sequences *sf_sequences_open(const sf_token_model *model) {
     *sequences = (sf_sequences){
         .model = model,
         .running = calloc((size_t)model->max_jobs, sizeof *sequences->running),
-        .stepping = calloc((size_t)model->max_jobs, sizeof *sequences->stepping),
         .prompt_token_ns = (double)sf_step_cost_ns(&model->costs, &reading) / (double)chunk,
         .decode_ns = (double)sf_step_cost_ns(&model->costs, &decoding),
         .step = -1,
@@ -27,7 +26,7 @@ sf_sequences *sf_sequences_open(const sf_token_model *model) {
                           model->kv_tokens);
     if (sf_kv_pool_init(&sequences->pool, model->kv_tokens / model->kv_block,
                         model->prefix_block > 0) &&
-        sequences->running && sequences->stepping)
+        sequences->running)
         return sequences;
     sf_sequences_close(sequences);
     return NULL;
@@ -37,7 +36,6 @@ void sf_sequences_close(sf_sequences *sequences) {
     if (!sequences) return;
     sf_kv_pool_free(&sequences->pool);
     free(sequences->running);
-    free(sequences->stepping);
     free(sequences->layout.moves);
     free(sequences);
 }
@@ -86,7 +84,6 @@ void sf_sequence_stop(sf_sequences *sequences, sf_sequence *sequence) {
 
 void sf_step_begin(sf_sequences *sequences) {
     sequences->step++;
-    sequences->stepping_count = 0;
     sequences->work = (sf_step_work){0};
     sequences->budget = sequences->model->max_tokens;
     sequences->admits = true;
@@ -215,7 +212,6 @@ bool sf_step_add(sf_sequences *sequences, sf_sequence *sequence) {
     sequence->chosen = sequences->step;
     sequence->chunk = tokens;
     sequence->computed += tokens;
-    sequences->stepping[sequences->stepping_count++] = sequence;
     sequences->budget -= tokens;
     return name_full_blocks(sequences, sequence);
 }

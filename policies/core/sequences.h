@@ -44,8 +44,6 @@ typedef struct sf_sequences {
     sf_kv_pool pool;
     sf_sequence **running; // in order of admission
     int32_t running_count;
-    sf_sequence **stepping; // those in the step, in the order in which they were added
-    int32_t stepping_count;
     double prompt_token_ns, decode_ns; // a job's estimated time alone, for each token
 
     // The step that is being formed, or is under way.

@@ -82,21 +82,27 @@ static void pad(writer *w, const sf_step_size *size, int64_t first_spare) {
     }
 }
 
-bool sf_step_inputs_write(sf_sequences *sequences, const sf_step_size *size) {
-    sf_sequence *const *jobs = sequences->stepping;
-    int32_t count = sequences->stepping_count;
+static void add_jobs(writer *w, const batch_record *batch, bool decoding) {
+    for (int32_t row = 0; row < batch->row_count; row++) {
+        sf_sequence *job = batch->rows[row].job->sequence;
+        if (job->decoding == decoding) add_job(w, job, row);
+    }
+}
+
+bool sf_step_inputs_write(sf_sequences *sequences, const batch_record *batch,
+                          const sf_step_size *size) {
     const sf_token_engine *engine = sequences->model->engine;
     sf_kv_layout *layout = &sequences->layout;
     layout->move_count = 0;
-    for (int32_t i = 0; i < count; i++)
-        if ((!jobs[i]->text && !make_text(jobs[i], engine->vocabulary)) ||
-            !sf_kv_layout_fit(layout, &jobs[i]->text->range, sf_known_tokens(jobs[i])))
+    for (int32_t row = 0; row < batch->row_count; row++) {
+        sf_sequence *job = batch->rows[row].job->sequence;
+        if ((!job->text && !make_text(job, engine->vocabulary)) ||
+            !sf_kv_layout_fit(layout, &job->text->range, sf_known_tokens(job)))
             return false;
+    }
     writer w = begin(engine->inputs, size);
-    for (int32_t i = 0; i < count; i++)
-        if (jobs[i]->decoding) add_job(&w, jobs[i], i);
-    for (int32_t i = 0; i < count; i++)
-        if (!jobs[i]->decoding) add_job(&w, jobs[i], i);
+    add_jobs(&w, batch, true);
+    add_jobs(&w, batch, false);
     pad(&w, size, engine->places);
     sequences->read_tokens += sequences->work.decode_context + sequences->work.prefill_context;
     sequences->io = (sf_step_io){.inputs = engine->inputs,

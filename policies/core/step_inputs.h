@@ -15,10 +15,11 @@
 #ifndef SF_POLICIES_CORE_STEP_INPUTS_H
 #define SF_POLICIES_CORE_STEP_INPUTS_H
 
-#include "policies/core/sequences.h"
+#include "policies/core/state.h"
 
-// For the step that has been formed. It fills in `sequences->io`. False if memory runs out.
-bool sf_step_inputs_write(sf_sequences *sequences, const sf_step_size *size);
+// For the step that this batch takes. It fills in `sequences->io`. False if memory runs out.
+bool sf_step_inputs_write(sf_sequences *sequences, const batch_record *batch,
+                          const sf_step_size *size);
 
 // The step has completed, and the job in this row is about to count its new token.
 void sf_step_output_take(const sf_sequences *sequences, sf_sequence *job, int32_t row);

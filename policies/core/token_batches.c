@@ -75,7 +75,7 @@ batch_record *sf_token_batch_form(sf_dispatcher *dispatcher, int32_t index) {
                           : nearest_shape(&model->view, step_ns);
     if (!tokens->engine)
         sequences->steps_far_outside += sf_step_is_far_outside(&tokens->costs, work);
-    else if (!sf_step_inputs_write(sequences, &tokens->request.sizes[profile]))
+    else if (!sf_step_inputs_write(sequences, batch, &tokens->request.sizes[profile]))
         return NULL;
     batch->position = sf_position_start(dispatcher, batch->leader, profile);
     sf_position_stretch(&batch->position, step_ns);

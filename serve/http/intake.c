@@ -15,11 +15,6 @@ static sf_http_intake *own(sf_front_end *front_end) {
     return (sf_http_intake *)front_end;
 }
 
-static bool begin(sf_front_end *front_end, sf_error *error) {
-    (void)front_end, (void)error;
-    return true;
-}
-
 static void note(sf_http_intake *intake, sf_http_submission *newest) {
     for (sf_http_submission *older; newest; newest = older) {
         older = newest->next;
@@ -28,11 +23,9 @@ static void note(sf_http_intake *intake, sf_http_submission *newest) {
     }
 }
 
-static bool look(sf_front_end *front_end, sf_error *error) {
-    (void)error;
+static void look(sf_front_end *front_end) {
     sf_http_intake *intake = own(front_end);
     if (intake->newest) note(intake, atomic_exchange(&intake->newest, NULL));
-    return true;
 }
 
 static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
@@ -41,17 +34,15 @@ static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
     return first;
 }
 
-static bool take(sf_front_end *front_end, sf_served_job **served, sf_arrival *arrival,
-                 sf_error *error) {
-    (void)error;
+static sf_served_job *take(sf_front_end *front_end, sf_arrival *arrival) {
     sf_http_intake *intake = own(front_end);
     sf_http_submission *first = intake->noted;
-    *served = &first->jobs[first->taken++].served;
+    sf_served_job *job = &first->jobs[first->taken++].served;
     if (first->taken == first->job_count) intake->noted = first->next;
     arrival->model = first->model;
     arrival->phase_count = first->phase_count;
     arrival->phases = first->phases;
-    return true;
+    return job;
 }
 
 static void withdraw(sf_http_submission *submission) {
@@ -76,15 +67,13 @@ static void finished(sf_served_job *served, const sf_job_row *row) {
 
 static int32_t fall_asleep(sf_front_end *front_end, struct pollfd *files, bool *has_news) {
     sf_http_intake *intake = own(front_end);
-    files[0] = (struct pollfd){intake->wakes_dispatcher, POLLIN};
-    intake->sleeps = true;
+    files[0] = sf_doorbell_fall_asleep(&intake->doorbell);
     *has_news |= intake->newest != NULL;
     return 1;
 }
 
 static void wake(sf_front_end *front_end, const struct pollfd *files) {
-    own(front_end)->sleeps = false;
-    if (files[0].revents) eventfd_read(files[0].fd, &(eventfd_t){0});
+    sf_doorbell_wake(&own(front_end)->doorbell, files[0]);
 }
 
 static void drain(sf_front_end *front_end) {
@@ -104,11 +93,10 @@ static void end(sf_front_end *front_end, const sf_error *failure) {
 }
 
 bool sf_http_intake_init(sf_http_intake *intake, sf_error *error) {
-    static const sf_front_end_ops ops = {begin,    look,        peek, take,  NULL,
+    static const sf_front_end_ops ops = {NULL,     look,        peek, take,  NULL,
                                          finished, fall_asleep, wake, drain, end};
-    *intake = (sf_http_intake){{&ops, .most_files = 1},
-                               .wakes_dispatcher = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    return intake->wakes_dispatcher >= 0 ||
+    *intake = (sf_http_intake){{&ops, .most_files = 1}};
+    return sf_doorbell_open(&intake->doorbell) ||
            sf_fail(error, "cannot serve HTTP: %s", strerror(errno));
 }
 
@@ -124,7 +112,7 @@ static bool submit(sf_http_intake *intake, sf_http_submission *submission) {
     do {
         if (submission->next == &closed) return false;
     } while (!atomic_compare_exchange_weak(&intake->newest, &submission->next, submission));
-    if (intake->sleeps) eventfd_write(intake->wakes_dispatcher, 1);
+    sf_doorbell_ring(&intake->doorbell);
     return true;
 }
 
@@ -136,7 +124,7 @@ static void expire(sf_http_submission *submission) {
 static void await(sf_http_submission *submission, int socket, int64_t timeout_ns) {
     struct pollfd files[] = {{submission->wakes_submitter, POLLIN}, {socket, POLLRDHUP}};
     while (!files[0].revents || submission->open > 0) {
-        struct timespec timeout = {timeout_ns / SF_SECOND, timeout_ns % SF_SECOND};
+        struct timespec timeout = sf_timespec_of(timeout_ns);
         int ready = ppoll(files, SF_COUNT(files), timeout_ns == SF_NEVER ? NULL : &timeout, NULL);
         if (ready == 0) {
             expire(submission);
@@ -164,5 +152,5 @@ bool sf_http_intake_run(sf_http_intake *intake, sf_http_submission *submission, 
 }
 
 void sf_http_intake_free(sf_http_intake *intake) {
-    if (intake->front_end.ops && intake->wakes_dispatcher >= 0) close(intake->wakes_dispatcher);
+    if (intake->front_end.ops && intake->doorbell.file >= 0) close(intake->doorbell.file);
 }

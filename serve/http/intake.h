@@ -3,6 +3,7 @@
 #ifndef SF_SERVE_HTTP_INTAKE_H
 #define SF_SERVE_HTTP_INTAKE_H
 
+#include "serve/doorbell.h"
 #include "serve/front_end.h"
 
 typedef struct sf_http_job {
@@ -34,9 +35,8 @@ typedef struct sf_http_intake {
     sf_front_end front_end;
     _Atomic(sf_http_submission *) newest; // of those that have come since the last look
     sf_http_submission *noted;            // oldest first
-    atomic_bool sleeps;
+    sf_doorbell doorbell;
     atomic_bool stopping; // no new job will run
-    int wakes_dispatcher; // an eventfd
     sf_error failure;     // why the engine ended, for a submission that has failed
 } sf_http_intake;
 

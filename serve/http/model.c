@@ -2,10 +2,11 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "client/protocol.h"
 
 #include <stdlib.h>
 
-enum { TENSOR_ALIGNMENT = 256, MOST_ROWS = 1024 };
+enum { MOST_ROWS = 1024 };
 
 // One of a type that the protocol lacks, such as complex64, is shown as its bytes.
 static sf_tensor in_protocol(sf_tensor tensor) {
@@ -55,7 +56,7 @@ bool sf_http_model_make(sf_http_model *model, const sf_model *source, const sf_s
 }
 
 int64_t sf_http_tensor_room(const sf_http_tensor *tensor, int64_t rows) {
-    return sf_round_up(rows * tensor->bytes, TENSOR_ALIGNMENT);
+    return (int64_t)sf_buffer_room((uint64_t)(rows * tensor->bytes));
 }
 
 int64_t sf_http_model_room(const sf_http_model *model, int64_t rows) {

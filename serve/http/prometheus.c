@@ -79,9 +79,8 @@ static void put_batch_sizes(const series *self) {
 }
 
 static void put_outcomes(const series *self) {
-    static const char *const names[SF_OUTCOME_COUNT] = {"done", "dropped", "rejected", "failed"};
     for (int i = 0; i < SF_OUTCOME_COUNT; i++)
-        fprintf(begin_sample(self, "", "outcome", names[i]), "%" PRId64 "\n",
+        fprintf(begin_sample(self, "", "outcome", sf_outcome_name((sf_outcome)i)), "%" PRId64 "\n",
                 self->metrics->outcomes[i].count);
 }
 

@@ -3,7 +3,6 @@
 #include "serve/in_process/scheduler.h"
 
 #include <stdlib.h>
-#include <sys/eventfd.h>
 
 static sf_scheduler *own(sf_front_end *front_end) {
     return (sf_scheduler *)front_end;
@@ -15,10 +14,8 @@ static bool begin(sf_front_end *front_end, sf_error *error) {
     return true;
 }
 
-static bool look(sf_front_end *front_end, sf_error *error) {
-    (void)error;
+static void look(sf_front_end *front_end) {
     own(front_end)->noted = own(front_end)->submissions;
-    return true;
 }
 
 static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
@@ -29,18 +26,15 @@ static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
     return true;
 }
 
-static bool take(sf_front_end *front_end, sf_served_job **job, sf_arrival *arrival,
-                 sf_error *error) {
-    (void)error;
+static sf_served_job *take(sf_front_end *front_end, sf_arrival *arrival) {
     sf_scheduler *scheduler = own(front_end);
     sf_slot *slot = scheduler->next;
     scheduler->next = NULL;
     scheduler->taken++;
-    *job = &slot->served;
     arrival->model = slot->model;
     arrival->phase_count = slot->phase_count;
     arrival->phases = slot->phases;
-    return true;
+    return &slot->served;
 }
 
 static void report(sf_scheduler *scheduler, sf_slot *slot) {
@@ -72,15 +66,13 @@ static void finished(sf_served_job *job, const sf_job_row *row) {
 
 static int32_t fall_asleep(sf_front_end *front_end, struct pollfd *files, bool *has_news) {
     sf_scheduler *scheduler = own(front_end);
-    files[0] = (struct pollfd){scheduler->wakes_dispatcher, POLLIN};
-    scheduler->sleeps = true;
+    files[0] = sf_doorbell_fall_asleep(&scheduler->doorbell);
     *has_news |= scheduler->submissions != scheduler->noted;
     return 1;
 }
 
 static void wake(sf_front_end *front_end, const struct pollfd *files) {
-    own(front_end)->sleeps = false;
-    if (files[0].revents) eventfd_read(files[0].fd, &(eventfd_t){0});
+    sf_doorbell_wake(&own(front_end)->doorbell, files[0]);
 }
 
 static void end(sf_front_end *front_end, const sf_error *failure) {

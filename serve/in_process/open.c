@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { DEFAULT_QUEUE_SIZE = 4096 };
@@ -57,8 +56,7 @@ static bool close_run(sf_scheduler *scheduler, bool ok, sf_error *error) {
 }
 
 static bool start_thread(sf_scheduler *scheduler, sf_error *error) {
-    scheduler->wakes_dispatcher = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (scheduler->wakes_dispatcher < 0)
+    if (!sf_doorbell_open(&scheduler->doorbell))
         return sf_fail(error, "cannot start the dispatcher: %s", strerror(errno));
     if (!sf_thread_start(&scheduler->thread, sf_scheduler_dispatch, scheduler, error)) return false;
     while (sem_wait(&scheduler->started) != 0) continue;
@@ -71,7 +69,7 @@ static void free_scheduler(sf_scheduler *scheduler) {
     sf_settings_free(&scheduler->late_warnings);
     sf_channel_close(&scheduler->submitted);
     sf_channel_close(&scheduler->finished);
-    if (scheduler->wakes_dispatcher >= 0) close(scheduler->wakes_dispatcher);
+    if (scheduler->doorbell.file >= 0) close(scheduler->doorbell.file);
     sem_destroy(&scheduler->started);
     pthread_mutex_destroy(&scheduler->lock);
     free(scheduler->slots);
@@ -107,7 +105,7 @@ sf_scheduler *sf_scheduler_open_with(const sf_scheduler_config *config, sf_captu
         return NULL;
     }
     scheduler->request.capturer = capturer;
-    scheduler->wakes_dispatcher = -1;
+    scheduler->doorbell.file = -1;
     pthread_mutex_init(&scheduler->lock, NULL);
     sem_init(&scheduler->started, 0, 0);
     if (!set_up(scheduler, config, error))

@@ -94,8 +94,8 @@ sf_admission sf_scheduler_submit_to(sf_scheduler *scheduler, const sf_submission
     }
     if (admission != SF_ADMITTED)
         free(phases);
-    else if (scheduler->sleeps && atomic_exchange(&scheduler->sleeps, false))
-        eventfd_write(scheduler->wakes_dispatcher, 1);
+    else
+        sf_doorbell_ring(&scheduler->doorbell);
     return admission;
 }
 
@@ -161,5 +161,5 @@ void sf_scheduler_stop(sf_scheduler *scheduler, bool abandon) {
     pthread_mutex_lock(&scheduler->lock);
     scheduler->stopped = true;
     pthread_mutex_unlock(&scheduler->lock);
-    eventfd_write(scheduler->wakes_dispatcher, 1);
+    eventfd_write(scheduler->doorbell.file, 1);
 }

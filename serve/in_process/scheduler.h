@@ -5,6 +5,7 @@
 #define SF_SERVE_IN_PROCESS_SCHEDULER_H
 
 #include "base/channel.h"
+#include "serve/doorbell.h"
 #include "serve/engine.h"
 
 #include <pthread.h>
@@ -39,8 +40,7 @@ struct sf_scheduler {
 
     pthread_t thread;
     sem_t started;
-    atomic_bool sleeps;
-    int wakes_dispatcher; // an eventfd
+    sf_doorbell doorbell;
     atomic_bool failed;
     sf_error failure;
 

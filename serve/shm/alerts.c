@@ -22,7 +22,7 @@ bool sf_alerts_init(sf_alerts *alerts, int32_t model_count, size_t most_jobs, sf
 void sf_alerts_set(sf_alerts *alerts, sf_connection_job *job, int64_t now_ns, int64_t due_ns) {
     job->launched_ns = now_ns;
     job->estimate_ns = sf_max(due_ns - now_ns, 0);
-    int64_t left_ns = (int64_t)((double)job->estimate_ns * alerts->stretch[job->model]);
+    int64_t left_ns = (int64_t)((double)job->estimate_ns * alerts->stretch[job->served.model]);
     sf_heap_place(&alerts->due, &job->alert, now_ns + left_ns - LEAD_NS, 0);
 }
 
@@ -38,7 +38,7 @@ void sf_alerts_clear(sf_alerts *alerts, sf_connection_job *job, int64_t now_ns) 
     sf_heap_place(NULL, &job->alert, 0, 0);
     // A short estimate says little, since the costs of launching and signalling dwarf it.
     if (job->estimate_ns < LEAD_NS) return;
-    double *stretch = &alerts->stretch[job->model];
+    double *stretch = &alerts->stretch[job->served.model];
     double seen =
         fmin((double)(now_ns - job->launched_ns) / (double)job->estimate_ns, 2 * *stretch);
     *stretch += (seen - *stretch) * (seen < *stretch ? WEIGHT_OF_SHORTER : WEIGHT_OF_LONGER);

@@ -124,10 +124,10 @@ sf_connection_job *sf_connection_take(sf_connection *connection, sf_front_end *f
     sf_connection_job *job = &connection->jobs[request.slot];
     *job = (sf_connection_job){
         .served.front_end = front_end,
+        .served.model = (int32_t)request.model,
         .served.payload = {.inputs = (const void *const *)buffers,
                            .outputs = buffers + catalogue->models[request.model].input_count},
         .connection = connection,
-        .model = (int32_t)request.model,
         .open = true,
     };
     for (uint32_t i = 0; i < catalogue->models[request.model].term_count; i++)

@@ -15,7 +15,6 @@ typedef struct sf_connection sf_connection;
 typedef struct sf_connection_job {
     sf_served_job served;
     sf_connection *connection;
-    int32_t model;
     bool open; // taken, and without an outcome
     bool too_large;
 

@@ -49,8 +49,7 @@ static void review_peers(sf_intake *intake) {
     intake->may_release = false;
 }
 
-static bool look(sf_front_end *front_end, sf_error *error) {
-    (void)error;
+static void look(sf_front_end *front_end) {
     sf_intake *intake = own(front_end);
     sf_alerts_send(&intake->alerts, sf_dispatcher_now_ns(intake->dispatcher));
     if (peers_have_changed(intake)) review_peers(intake);
@@ -60,7 +59,6 @@ static bool look(sf_front_end *front_end, sf_error *error) {
         connection->waiting = sf_connection_count_requests(connection);
         intake->has_requests |= connection->waiting > 0;
     }
-    return true;
 }
 
 // Clients whose times are equal take turns, so that none is favoured when the queue is nearly full.
@@ -81,22 +79,19 @@ static bool peek(sf_front_end *front_end, int64_t *submitted_ns) {
     return intake->has_requests;
 }
 
-static bool take(sf_front_end *front_end, sf_served_job **served, sf_arrival *arrival,
-                 sf_error *error) {
-    (void)error;
+static sf_served_job *take(sf_front_end *front_end, sf_arrival *arrival) {
     sf_intake *intake = own(front_end);
     sf_connection *connection = intake->peers[intake->turn]->connection;
     const char *fault;
     sf_connection_job *job = sf_connection_take(connection, front_end, intake->phases, &fault);
-    *served = job ? &job->served : NULL;
     if (!job) {
         cut_off(intake, connection, fault);
-        return true;
+        return NULL;
     }
-    arrival->model = job->model;
-    arrival->phase_count = intake->catalogue->models[job->model].steps.term_count;
+    arrival->model = job->served.model;
+    arrival->phase_count = intake->catalogue->models[job->served.model].steps.term_count;
     arrival->phases = intake->phases;
-    return true;
+    return &job->served;
 }
 
 static void ending(sf_served_job *served, int64_t due_ns) {
