@@ -1,15 +1,10 @@
 """tests/docs/follow.py notices a page that is untrue."""
 
-import importlib.util
 import os
 from argparse import Namespace
 
 import pytest
-from conftest import ROOT
-
-spec = importlib.util.spec_from_file_location("follow", ROOT / "tests" / "docs" / "follow.py")
-follow = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(follow)
+from docs import follow
 
 
 def check(folder, text, update=False):
